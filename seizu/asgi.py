@@ -20,14 +20,15 @@ from django.core.exceptions import RequestAborted
 from django.core.handlers.asgi import ASGIHandler
 from django.http import HttpResponseBase, StreamingHttpResponse
 from django.urls import path, re_path
-from redis import Redis, RedisError
+from redis import RedisError
 
 from chat.turns.leases import has_live_worker
 from chat.web.streams import ChatSocket, event_stream
 from plugins.mcp_server.endpoint import endpoint as mcp
 from seizu.celery import worker_ready
-from seizu.config import REDIS_TIMEOUTS, config
+from seizu.config import config
 from seizu.core import telemetry
+from seizu.core.coordination import redis_client
 from seizu.core.db import OUTAGE, in_db, in_thread, queue_on
 from seizu.core.errors import Unavailable
 from seizu.core.rest import Receive, Scope, Send, header, send_json, send_problem
@@ -147,7 +148,7 @@ def _obstacle() -> str | None:
         return "The worker is starting or shutting down."
     try:
         if config.is_cluster:
-            with Redis.from_url(config.REDIS_URL, **REDIS_TIMEOUTS) as redis:
+            with redis_client() as redis:
                 redis.ping()
         return None if has_live_worker() or not config.CHAT_ENABLED else "No worker is running: start `seizu worker`."
     except OUTAGE:

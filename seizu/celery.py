@@ -13,13 +13,14 @@ import threading
 import time
 from collections.abc import Callable
 from typing import Any, NoReturn
-from urllib.parse import parse_qsl, urlencode, urlsplit
+from urllib.parse import parse_qsl, quote, urlencode, urlsplit
 
 import psycopg
 import redis
 from celery import Celery
 
-from seizu.config import REDIS_TIMEOUTS, config
+from seizu.config import config
+from seizu.config.servers import REDIS_TIMEOUTS, Sentinels, redis_tls_options, sentinels_in
 from seizu.core import runtime, telemetry
 from seizu.core.db import OUTAGE, release_connection
 
@@ -56,16 +57,24 @@ def _broker() -> dict[str, Any]:
     if not config.is_cluster:
         return {"broker_url": "memory://localhost/", "broker_transport": "seizu.core.embedded.base:LocalTransport"}
     # Left to read the URL itself, kombu checks no certificate. It gets the TLS options as redis-py reads them.
-    url = urlsplit(config.REDIS_URL)
-    given = redis.ConnectionPool.from_url(config.REDIS_URL).connection_kwargs
-    tls = {name: value for name, value in given.items() if name.startswith("ssl_")}
-    others = urlencode([(name, value) for name, value in parse_qsl(url.query) if name not in tls])
-    verified = {"ssl_cert_reqs": "required", "ssl_check_hostname": True}
-    return {
-        "broker_url": url._replace(query=others).geturl(),
-        "broker_use_ssl": verified | tls if url.scheme == "rediss" else False,
-        "broker_transport_options": {"max_retries": 0, "ack_emulation": False, **REDIS_TIMEOUTS},
-    }
+    tls = redis_tls_options(config.REDIS_URL)
+    options = {"max_retries": 0, "ack_emulation": False, **REDIS_TIMEOUTS}
+    if sentinels := sentinels_in(config.REDIS_URL):
+        address = _sentinel_urls(sentinels)
+        options |= {"master_name": sentinels.primary_name, "sentinel_kwargs": sentinels.own_options}
+    else:
+        url = urlsplit(config.REDIS_URL)
+        others = urlencode([(name, value) for name, value in parse_qsl(url.query) if name not in tls])
+        address = url._replace(query=others).geturl()
+    return {"broker_url": address, "broker_use_ssl": tls or False, "broker_transport_options": options}
+
+
+def _sentinel_urls(sentinels: Sentinels) -> str:
+    """Write them as kombu does: a URL for each Sentinel, with the primary's password and database."""
+    primary = sentinels.primary_options
+    sign_in = ":".join(quote(primary[part] or "", safe="") for part in ("username", "password"))
+    places = (f"[{host}]:{port}" if ":" in host else f"{host}:{port}" for host, port in sentinels.hosts)
+    return ";".join(f"sentinel://{sign_in}@{place}/{primary['db']}" for place in places)
 
 
 app = Celery("seizu", fixups=[])

@@ -3,12 +3,14 @@
 import secrets
 from pathlib import Path
 from typing import Any
-from urllib.parse import parse_qsl, unquote, urlsplit
+from urllib.parse import urlsplit
 
 import django_stubs_ext
 from filelock import FileLock
 
-from seizu.config import REDIS_TIMEOUTS, config, data_dir
+from seizu.config import config, data_dir
+from seizu.config.servers import REDIS_TIMEOUTS, postgres_settings, sentinels_in
+from seizu.core.db import PooledConnection
 
 django_stubs_ext.monkeypatch()
 
@@ -43,16 +45,15 @@ def _sqlite() -> dict[str, Any]:
 
 
 def _postgres() -> dict[str, Any]:
-    url = urlsplit(config.DATABASE_URL)
+    place = postgres_settings(config.DATABASE_URL)
     options = {
         "connect_timeout": 5,
         # Without these, a statement sent to a host that has vanished waits a quarter of an hour for TCP.
         "keepalives_idle": 5,
         "keepalives_interval": 2,
         "tcp_user_timeout": 10_000,
-        # A frozen process must not keep a turn's row locked for so long that a live one's lease runs out.
-        "options": "-c idle_in_transaction_session_timeout=5000",
         "pool": {
+            "connection_class": PooledConnection,
             "min_size": 1,
             "max_size": 16,
             "timeout": 5,
@@ -61,26 +62,21 @@ def _postgres() -> dict[str, Any]:
             "reconnect_failed": lambda pool: pool.check(),
         },
     }
-    return {
-        "ENGINE": "django.db.backends.postgresql",
-        "NAME": unquote(url.path.lstrip("/")) or "seizu",
-        "USER": unquote(url.username or ""),
-        "PASSWORD": unquote(url.password or ""),
-        "HOST": unquote(url.hostname or ""),
-        "PORT": url.port or "",
-        "OPTIONS": options | dict(parse_qsl(url.query)),
-    }
+    return place | {"ENGINE": "django.db.backends.postgresql", "OPTIONS": options | place["OPTIONS"]}
 
 
 def _channel_layer() -> dict[str, Any]:
     if not config.is_cluster:
         return {"BACKEND": "seizu.core.embedded.base.LocalChannelLayer"}
+    if sentinels := sentinels_in(config.REDIS_URL):
+        asked = {"sentinels": sentinels.hosts, "sentinel_kwargs": sentinels.own_options}
+        host, number = asked | sentinels.primary_options, sentinels.primary_options["db"]
+        host["master_name"] = sentinels.primary_name
+    else:
+        host, number = {"address": config.REDIS_URL, **REDIS_TIMEOUTS}, urlsplit(config.REDIS_URL).path.strip("/") or 0
     # Redis shares published messages between its numbered databases, so the number goes into the name.
-    number = urlsplit(config.REDIS_URL).path.strip("/") or "0"
-    return {
-        "BACKEND": "channels_redis.pubsub.RedisPubSubChannelLayer",
-        "CONFIG": {"hosts": [{"address": config.REDIS_URL, **REDIS_TIMEOUTS}], "prefix": f"seizu{number}"},
-    }
+    layer = {"hosts": [host], "prefix": f"seizu{number}"}
+    return {"BACKEND": "channels_redis.pubsub.RedisPubSubChannelLayer", "CONFIG": layer}
 
 
 DEBUG = False

@@ -29,14 +29,15 @@ from tests.support.model import ScriptedModel
 from tests.support.probes.apps import probe_tools
 from tests.support.programs import eventually
 from tests.support.receivers import mailbox, webhook  # noqa: F401
-from tests.support.services import Postgres, Redis
+from tests.support.services import PgBouncer, Postgres, Redis
 
 
 @pytest.fixture(scope="session")
 def django_db_modify_db_settings():
     with ExitStack() as services:
         if config.is_cluster:
-            services.enter_context(Postgres(urlsplit(config.DATABASE_URL).port))
+            postgres = services.enter_context(Postgres())
+            services.enter_context(PgBouncer(postgres, urlsplit(config.DATABASE_URL).port))
             services.enter_context(Redis(urlsplit(config.REDIS_URL).port))
         else:
             fill_sqlite(settings.DATABASES["default"]["TEST"]["NAME"])

@@ -7,17 +7,17 @@ from difflib import get_close_matches
 from ipaddress import ip_address, ip_network
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, Literal, Self
-from urllib.parse import parse_qsl, unquote, urlsplit
+from urllib.parse import unquote, urlsplit
 
 import platformdirs
 from pydantic import AfterValidator, BeforeValidator, Field, ValidationError, create_model, model_validator
 from pydantic_settings import BaseSettings, NoDecode, SettingsConfigDict
 
+from seizu.config.servers import check_database_url, check_redis_url
 from seizu.config.textfiles import UnreadableText, load_env_file
 
 CREDENTIAL_PREFIX = "SEIZU_CREDENTIAL_"
 """Stored configuration may name only such variables, so that it cannot send away the server's other secrets."""
-REDIS_TIMEOUTS = {"socket_connect_timeout": 1, "socket_timeout": 2}
 MODEL_STAGES = {
     "router": "decides whether to plan",
     "planner": "writes plans",
@@ -52,17 +52,6 @@ def _origin(address: str) -> str:
     url = urlsplit(address)
     if address and (not url.hostname or "@" in url.netloc or address != f"{url.scheme}://{url.netloc}"):
         raise ValueError("must be a scheme and host, such as https://seizu.example.com; Seizu cannot run under a path")
-    return address
-
-
-def _redis_tls_options(address: str) -> str:
-    """Refuse slips that the broker would take and the locks would not, so that they would go unnoticed."""
-    url = urlsplit(address)
-    options = dict(parse_qsl(url.query))
-    if url.scheme == "redis" and any(name.startswith("ssl_") for name in options):
-        raise ValueError("has ssl_ options, so it must start with rediss://")
-    if options.get("ssl_cert_reqs", "required") not in ("required", "optional", "none"):
-        raise ValueError("ssl_cert_reqs must be required, optional or none, in small letters")
     return address
 
 
@@ -131,7 +120,6 @@ PricePair = Annotated[tuple[Amount, ...], NoDecode, BeforeValidator(_split_names
 Headers = Annotated[dict[str, str], NoDecode, BeforeValidator(_split_headers)]
 HttpUrl = Annotated[str, _url_with("https", "http")]
 Origin = Annotated[HttpUrl, AfterValidator(_origin)]
-RedisUrl = Annotated[str, _url_with("redis", "rediss"), AfterValidator(_redis_tls_options)]
 BoltUrl = Annotated[str, _url_with("bolt", "neo4j", "bolt+s", "neo4j+s", "bolt+ssc", "neo4j+ssc")]
 HostPatterns = Annotated[Names, AfterValidator(_host_patterns)]
 MaskedProperties = Annotated[Names, AfterValidator(_masked_properties)]
@@ -184,10 +172,10 @@ class Config(_StageSettings):
     """How long running turns may go on after SIGTERM."""
     API_REQUEST_TIMEOUT: Amount = 60
     """Seconds that a request may take, streams aside."""
-    DATABASE_URL: Annotated[str, _url_with("postgresql", "postgres")] = Field(default="", repr=False)
-    """PostgreSQL. Set it together with `REDIS_URL` to run as a cluster."""
-    REDIS_URL: RedisUrl = Field(default="", repr=False)
-    """Redis, for the task queue, locks and live delivery. `rediss://` checks the certificate and its host name."""
+    DATABASE_URL: Annotated[str, AfterValidator(check_database_url)] = Field(default="", repr=False)
+    """PostgreSQL, on one host or several. Set it together with `REDIS_URL` to run as a cluster."""
+    REDIS_URL: Annotated[str, AfterValidator(check_redis_url)] = Field(default="", repr=False)
+    """Redis, for the task queue, locks and live delivery. `rediss://` is with TLS, and `sentinel://` with failover."""
 
     OIDC_ISSUER: HttpUrl = ""
     """The OpenID Connect provider's issuer, without `/.well-known/...`. It turns single sign-on on."""

@@ -18,7 +18,7 @@ from filelock import FileLock
 
 from seizu.config import config, data_dir
 from seizu.config.textfiles import UnreadableText
-from seizu.core.db import OUTAGE, release_connection
+from seizu.core.db import LIMIT_IDLING, OUTAGE, release_connection
 from seizu.core.errors import Problem
 
 _ADVISORY_LOCK = int.from_bytes(b"seizu")
@@ -78,7 +78,7 @@ class ClusterCommand(SeizuCommand):
 def prepare_database() -> None:
     try:
         if config.is_cluster:
-            _connect_without_pool()
+            _check_server()
         migrate_if_needed()
     except (DatabaseError, *OUTAGE) as error:
         raise UnusableDatabase(f"Cannot use the database ({str(error).splitlines()[0]}).", _fix_for(error)) from None
@@ -94,10 +94,15 @@ def _fix_for(error: Exception) -> str:
     return "Start PostgreSQL, and check the host, user, password and database in DATABASE_URL."
 
 
-def _connect_without_pool() -> None:
+def _check_server() -> None:
     """Connect once directly. The pool reports only that it timed out, where a plain connection says why."""
-    with connection.wrap_database_errors:
-        psycopg.connect(**connection.get_connection_params()).close()
+    ask = "SELECT pg_backend_pid(), pg_postmaster_start_time()"
+    parameters = connection.get_connection_params() | {"autocommit": True}
+    with connection.wrap_database_errors, psycopg.connect(**parameters) as one, psycopg.connect(**parameters) as other:
+        is_shared = one.execute(ask).fetchone() == other.execute(ask).fetchone()
+    if is_shared:  # The migration lock would be left with a session that another client then gets.
+        cause = "DATABASE_URL leads to a pooler that shares a session between clients."
+        raise UnusableDatabase(cause, "Set its pool_mode to session, or connect to PostgreSQL directly.")
 
 
 class UnusableDatabase(SystemExit):
@@ -120,7 +125,7 @@ def exclusive_setup() -> Iterator[None]:
         try:
             yield
         finally:
-            cursor.execute("RESET idle_in_transaction_session_timeout")
+            cursor.execute(LIMIT_IDLING)
             cursor.execute("SELECT pg_advisory_unlock(%s)", [_ADVISORY_LOCK])
 
 

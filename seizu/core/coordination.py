@@ -19,10 +19,11 @@ from celery import current_app
 from channels.layers import BaseChannelLayer, channel_layers
 from django.db import transaction
 from kombu.exceptions import OperationalError
-from redis import RedisError
-from redis.asyncio import BlockingConnectionPool, Redis
+from redis import Redis, RedisError, Sentinel
+from redis import asyncio as aioredis
 
-from seizu.config import REDIS_TIMEOUTS, config
+from seizu.config import config
+from seizu.config.servers import REDIS_TIMEOUTS, sentinels_in
 from seizu.core import runtime
 from seizu.core.db import OUTAGE, release_connection
 from seizu.core.ids import new_id
@@ -52,6 +53,20 @@ EVENTS_GROUP = "events"
 _outbox: deque[tuple[str, Message]] = deque(maxlen=256)
 _sender: asyncio.Task[None] | None = None
 _finding_layer = threading.Lock()
+
+
+@contextmanager
+def redis_client() -> Iterator[Redis]:
+    """Connect to Redis from a thread, for a check of its health."""
+    if sentinels := sentinels_in(config.REDIS_URL):
+        with (
+            Sentinel(sentinels.hosts, sentinel_kwargs=sentinels.own_options) as asked,
+            asked.master_for(sentinels.primary_name, **sentinels.primary_options) as client,
+        ):
+            yield client
+    else:
+        with Redis.from_url(config.REDIS_URL, **REDIS_TIMEOUTS) as client:
+            yield client
 
 
 def offer_task(task: str, row_id: str) -> bool:
@@ -158,10 +173,20 @@ class _LocalLocks:
             del self._holders[name]
 
 
+class _SentinelPool(aioredis.SentinelConnectionPool, aioredis.BlockingConnectionPool):
+    """Waits for a free connection. An error would make the lock count as free."""
+
+
 class _RedisLocks:
     def __init__(self) -> None:
-        pool = BlockingConnectionPool.from_url(config.REDIS_URL, max_connections=8, timeout=2, **REDIS_TIMEOUTS)
-        self._redis = Redis(connection_pool=pool)
+        pool: aioredis.ConnectionPool
+        size: dict[str, Any] = {"max_connections": 8, "timeout": 2}
+        if sentinels := sentinels_in(config.REDIS_URL):
+            asked = aioredis.Sentinel(sentinels.hosts, sentinel_kwargs=sentinels.own_options)
+            pool = _SentinelPool(sentinels.primary_name, asked, **size, **sentinels.primary_options)
+        else:
+            pool = aioredis.BlockingConnectionPool.from_url(config.REDIS_URL, **size, **REDIS_TIMEOUTS)
+        self._redis = aioredis.Redis(connection_pool=pool)
 
     async def take(self, holders: Mapping[str, str]) -> bool:
         taken = await self._run(_TAKE, list(holders), LOCK_TTL_SECONDS, *holders.values())

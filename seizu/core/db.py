@@ -7,8 +7,9 @@ import time
 from collections.abc import Callable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import AbstractContextManager, contextmanager, nullcontext
-from typing import Any, ParamSpec, TypeVar
+from typing import Any, ParamSpec, Self, TypeVar
 
+import psycopg
 from django.db import InterfaceError, InternalError, OperationalError, connection, transaction
 from django.db.backends.signals import connection_created
 from django.dispatch import receiver
@@ -20,8 +21,19 @@ T = TypeVar("T")
 OUTAGE = (OperationalError, InterfaceError, InternalError)
 OUTAGE_SECONDS = 120
 RETRY_SECONDS = 0.25
+# A frozen process must not keep a turn's row locked for so long that a live one's lease runs out.
+LIMIT_IDLING = "SET idle_in_transaction_session_timeout = 5000"
 
 _threads = ThreadPoolExecutor(max_workers=6, thread_name_prefix="db")
+
+
+class PooledConnection(psycopg.Connection[Any]):
+    @classmethod
+    def connect(cls, *args: Any, **options: Any) -> Self:
+        """Set the limit with a statement, since PgBouncer refuses it as a parameter of the connection."""
+        made = super().connect(*args, **options)
+        made.execute(LIMIT_IDLING)
+        return made
 
 
 @receiver(connection_created)

@@ -1,4 +1,4 @@
-"""A PostgreSQL and a Redis of the tests' own, on loopback, which they may restart."""
+"""A PostgreSQL, a PgBouncer and a Redis of the tests' own, on loopback, which they may restart."""
 
 import os
 import shutil
@@ -11,6 +11,9 @@ import psycopg
 import redis
 
 from tests.support.programs import eventually, free_port, program
+
+# PostgreSQL and PgBouncer refuse to run as root.
+OWNER = {"user": "nobody"} if os.geteuid() == 0 else {}
 
 
 class Service:
@@ -47,16 +50,14 @@ class Postgres(Service):
         return f"postgresql://seizu@127.0.0.1:{self.port}/postgres"
 
     def start(self):
-        # PostgreSQL refuses to run as root.
-        owner = {"user": "nobody"} if os.geteuid() == 0 else {}
         data = self.folder / "data"
         if not data.exists():
-            if owner:
-                shutil.chown(self.folder, **owner)
+            if OWNER:
+                shutil.chown(self.folder, **OWNER)
             initdb = [program("initdb"), "-D", data, "-U", "seizu", "-A", "trust", "-E", "UTF8", "--no-locale", "-N"]
-            subprocess.run(initdb, check=True, capture_output=True, cwd=self.folder, **owner)
+            subprocess.run(initdb, check=True, capture_output=True, cwd=self.folder, **OWNER)
         options = ["-h", "127.0.0.1", "-p", str(self.port), "-k", self.folder, "-c", "fsync=off", "-N", "200"]
-        self._spawn([program("postgres"), "-D", data, *options], **owner)
+        self._spawn([program("postgres"), "-D", data, *options], **OWNER)
 
     def _answers(self):
         try:
@@ -64,6 +65,34 @@ class Postgres(Service):
         except psycopg.OperationalError:
             return False
         return True
+
+
+class PgBouncer(Postgres):
+    """It stands in for the PostgreSQL behind it."""
+
+    def __init__(self, postgres, port=None, mode="session"):
+        super().__init__(port)
+        self._settings = f"""
+[databases]
+* = host=127.0.0.1 port={postgres.port} user=seizu
+[pgbouncer]
+listen_addr = 127.0.0.1
+listen_port = {self.port}
+unix_socket_dir =
+auth_type = any
+pool_mode = {mode}
+default_pool_size = 180
+max_client_conn = 200
+"""
+
+    def start(self):
+        self.folder.chmod(0o755)
+        (self.folder / "pgbouncer.ini").write_text(self._settings)
+        self._spawn([program("pgbouncer"), "pgbouncer.ini"], **OWNER)
+
+    def stop(self, how=signal.SIGKILL):
+        """Any other signal waits for the clients, in one version or another."""
+        super().stop(how)
 
 
 class Redis(Service):

@@ -1,6 +1,6 @@
 """Django's settings for the tests. The developer's own variables and `.env` file play no part.
 
-With SEIZU_TEST_MODE=cluster, the tests start a PostgreSQL and a Redis and run on those.
+With SEIZU_TEST_MODE=cluster, the tests start a PostgreSQL behind PgBouncer, and a Redis, and run on those.
 """
 
 import atexit

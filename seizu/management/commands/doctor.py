@@ -12,7 +12,7 @@ from django.db import DatabaseError, connection
 from django.db.models.functions import Now
 from django.urls import reverse
 from kombu.exceptions import OperationalError
-from redis import Redis, RedisError, ResponseError
+from redis import RedisError, ResponseError
 
 from chat.models import Pulse
 from chat.turns.leases import LEASE
@@ -27,9 +27,10 @@ from profiles.models import ModelProfile
 from seizu.accounts import oidc
 from seizu.accounts.models import User
 from seizu.celery import app
-from seizu.config import REDIS_TIMEOUTS, config
+from seizu.config import config
 from seizu.core import runtime
 from seizu.core.commands import SeizuCommand, UnusableDatabase, prepare_database
+from seizu.core.coordination import redis_client
 from seizu.core.db import release_connection
 from seizu.core.errors import Problem
 from seizu.graph.backend import Limits
@@ -81,7 +82,7 @@ def _redis(username: str) -> Results:
         yield Result("off", "Embedded mode needs none.")
         return
     try:
-        with Redis.from_url(config.REDIS_URL, **REDIS_TIMEOUTS) as redis:
+        with redis_client() as redis:
             redis.set("seizu:doctor", 1, ex=1)
         yield Result("ok", "It answers, and takes writes.")
     except ResponseError as error:
@@ -115,7 +116,7 @@ def _worker(username: str) -> Results:
 def _queue_empties() -> bool:
     app.send_task("chat.sweep", expires=_QUEUE_SECONDS)
     give_up_at = time.monotonic() + _QUEUE_SECONDS
-    with Redis.from_url(config.REDIS_URL, **REDIS_TIMEOUTS) as redis:
+    with redis_client() as redis:
         while (waiting := redis.llen(app.conf.task_default_queue)) and time.monotonic() < give_up_at:
             time.sleep(0.05)
     return not waiting
