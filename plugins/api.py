@@ -19,6 +19,7 @@ from seizu.core import runtime
 from seizu.core.errors import Problem
 from seizu.core.rest import PageQuery, Pagination, Shape, Text
 from seizu.core.storable import Json
+from seizu.graph.fair_queue import GraphBusy
 from seizu.graph.queries import declare_synced
 
 
@@ -77,7 +78,8 @@ class GateView(GuardedView):
         caller = Caller(self.actor, session_id=token_session(self.request.META.get("HTTP_AUTHORIZATION", "")))
         outcome = runtime.run(call_tool(caller, name, arguments))
         if isinstance(outcome, Refusal):
-            raise Problem(outcome.message, code=outcome.code, status=outcome.status)
+            headers = GraphBusy.HEADERS if outcome.code == GraphBusy.code else None
+            raise Problem(outcome.message, code=outcome.code, status=outcome.status, headers=headers)
         return outcome
 
     def read(self, name: str, arguments: Json) -> Any:

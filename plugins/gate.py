@@ -45,6 +45,7 @@ from seizu.core.db import retry_in_db
 from seizu.core.errors import Conflict, Forbidden, NotFound, Problem, Unavailable
 from seizu.core.ids import new_id
 from seizu.core.storable import Json, as_text, storable, storable_text, to_json
+from seizu.graph.fair_queue import Asker, asking
 
 logger = logging.getLogger(__name__)
 # A tool that cuts its own rows to the limit adds column names and warnings around them.
@@ -207,7 +208,7 @@ async def _execute(
         await caller.database(_commit_start, call, bypassed)
     failure, consequence = (Problem, "") if tool.read_only else (InDoubt, "Whether it took effect is unknown.")
     try:
-        with _crash_as(failure, tool, consequence):
+        with _crash_as(failure, tool, consequence), asking(Asker(caller.actor.user_id, not caller.unattended)):
             value = await tool.run(caller, call.arguments)
     except inputs.InputNeeded as needed:
         unsaved = Continuation(**_fields_to_park(call), delegated=caller.is_delegation)

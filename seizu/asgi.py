@@ -11,7 +11,7 @@ django.setup(set_prefix=False)
 import asyncio
 import time
 from collections.abc import AsyncIterator, Iterator
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import Future, ThreadPoolExecutor
 from typing import IO, Any
 
 from channels.routing import ProtocolTypeRouter, URLRouter
@@ -32,6 +32,7 @@ from seizu.core.coordination import redis_client
 from seizu.core.db import OUTAGE, in_db, in_thread, queue_on
 from seizu.core.errors import Unavailable
 from seizu.core.rest import Receive, Scope, Send, header, send_json, send_problem
+from seizu.core.threads import RequestThreads, client_gone
 
 _THREADS = 48
 _AT_A_TIME = 4
@@ -40,14 +41,14 @@ _PROBE_SECONDS = 3
 
 
 class PooledHandler(ASGIHandler):
-    """Runs each request whole on one thread of a fixed pool, within the request time limit.
+    """Runs each request whole on one thread of a pool, within the request time limit.
 
     Django's own handler starts a thread for every request, crosses to it twice for each middleware, and holds a
     streamed export in memory. Creating a chat session cost 17 ms of CPU with it, and 8 to 11 ms with this.
     """
 
     def __init__(self) -> None:
-        self._threads = ThreadPoolExecutor(_THREADS, thread_name_prefix="web")
+        self._threads = RequestThreads(_THREADS)
         self.load_middleware(is_async=False)
 
     async def __call__(self, scope: Any, receive: Any, send: Any) -> None:
@@ -55,6 +56,16 @@ class PooledHandler(ASGIHandler):
             body = await self.read_body(receive)
         except RequestAborted:
             return
+        # Once the body has been read, all that can still arrive is the news that the client has hung up.
+        gone, hanging_up = Future[None](), asyncio.ensure_future(receive())
+        hanging_up.add_done_callback(lambda _: gone.set_result(None))
+        client_gone.set(gone)
+        try:
+            await self._answer(scope, body, send)
+        finally:
+            hanging_up.cancel()
+
+    async def _answer(self, scope: Scope, body: IO[bytes], send: Any) -> None:
         try:
             async with asyncio.timeout(config.API_REQUEST_TIMEOUT or None):
                 response = await self._response(scope, body)

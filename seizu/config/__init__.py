@@ -207,11 +207,13 @@ class Config(_StageSettings):
     NEO4J_DATABASE: str = ""
     """Neo4j database, if not the user's home database."""
     QUERY_TIMEOUT_SECONDS: Amount = 30
-    """Time limit of one Cypher query."""
+    """Time limit of one Cypher query, from when it starts to run."""
+    QUERY_WAIT_SECONDS: Amount = 25
+    """How long a person's query waits for its turn. Scheduled work waits for as long as it takes."""
     QUERY_VALIDATOR_ALLOWED_PROCEDURES: Names = ()
     """Procedures and namespaced functions to allow, separated by commas. `apoc.coll.*` allows a namespace."""
     QUERY_MAX_CONCURRENT: Annotated[int, Field(ge=1, le=500)] = 16
-    """Queries that one process runs on Neo4j at once. Others wait."""
+    """Queries that one process runs at once, and on the embedded graph at most 4. Others wait."""
     GRAPH_HELP: bool = True
     """Query warnings, coverage, descriptions and team notes. Turn it off only to measure what they are worth."""
     GRAPH_SCHEMA_REFRESH_SECONDS: Annotated[float, Field(ge=1, allow_inf_nan=False)] = 3600

@@ -5,7 +5,7 @@ import contextvars
 import select
 import time
 from collections.abc import Callable, Iterator
-from concurrent.futures import Future, ThreadPoolExecutor
+from concurrent.futures import Executor, Future, ThreadPoolExecutor
 from contextlib import AbstractContextManager, contextmanager, nullcontext
 from typing import Any, ParamSpec, Self, TypeVar
 
@@ -99,7 +99,7 @@ def advisory_lock(name: str) -> None:
             cursor.execute("SELECT pg_advisory_xact_lock(hashtextextended(%s, 0))", [name])
 
 
-def queue_on(threads: ThreadPoolExecutor, work: Callable[P, T], /, *args: P.args, **kwargs: P.kwargs) -> Future[T]:
+def queue_on(threads: Executor, work: Callable[P, T], /, *args: P.args, **kwargs: P.kwargs) -> Future[T]:
     """Run `work` on one of these threads, in the caller's context, and release its connection afterwards."""
 
     def unit_of_work() -> T:
@@ -111,7 +111,7 @@ def queue_on(threads: ThreadPoolExecutor, work: Callable[P, T], /, *args: P.args
     return threads.submit(contextvars.copy_context().run, unit_of_work)
 
 
-async def in_thread(threads: ThreadPoolExecutor, work: Callable[P, T], /, *args: P.args, **kwargs: P.kwargs) -> T:
+async def in_thread(threads: Executor, work: Callable[P, T], /, *args: P.args, **kwargs: P.kwargs) -> T:
     return await asyncio.wrap_future(queue_on(threads, work, *args, **kwargs))
 
 

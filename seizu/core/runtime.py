@@ -13,11 +13,12 @@ from importlib import import_module
 from types import ModuleType
 from typing import Any, NoReturn, TypeVar
 
-from seizu.core import db
+from seizu.core import db, threads
 
 T = TypeVar("T")
 _RETRY_SECONDS = 1
 _QUIET_SECONDS = 60
+_BRIEF_WAIT_SECONDS = 0.05
 _FEW_STREAMS = 16
 _BATCHES_A_SECOND = 800
 _LONGEST_GATHER_SECONDS = 0.25
@@ -44,9 +45,14 @@ def submit(work: Coroutine[Any, Any, T]) -> concurrent.futures.Future[T]:
 
 
 def run(work: Coroutine[Any, Any, T]) -> T:
-    """Wait for `work` from a thread, without holding a database connection meanwhile."""
+    """Wait for `work` from a thread, without holding a database connection or a web request's place meanwhile."""
     db.release_connection()
-    return submit(work).result()
+    working = submit(work)
+    try:
+        working.exception(_BRIEF_WAIT_SECONDS)
+    except TimeoutError:
+        threads.step_aside()
+    return working.result()
 
 
 def spawn(work: Coroutine[Any, Any, T]) -> asyncio.Task[T]:

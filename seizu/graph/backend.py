@@ -1,6 +1,6 @@
 """What Seizu needs from a graph database: the interface, its errors, and the shapes that go in and come back."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from datetime import UTC, datetime
 from typing import Literal, Protocol
 
@@ -63,6 +63,11 @@ class Rows:
         self.truncated = True
         self.warnings.append(f"The result is cut at {limit}; there are more. Count, filter or return fewer properties.")
         return False
+
+    def copy(self) -> "Rows":
+        """Make a result that its reader may add to or cut. The rows themselves are shared."""
+        lists = {name: getattr(self, name).copy() for name in ("columns", "rows", "warnings", "remarks", "doubts")}
+        return replace(self, limited=set(self.limited), **lists)
 
     @property
     def is_empty(self) -> bool:
@@ -144,6 +149,11 @@ class GraphRecords:
 
 
 class Backend(Protocol):
+    """It runs whatever it is given at once. `seizu.graph.fair_queue` decides what and when."""
+
+    slots: int
+    """How many queries it may be given at a time."""
+
     async def schema(self) -> Schema:
         """Return what is known of the graph now, without waiting for a scan of a large one."""
 

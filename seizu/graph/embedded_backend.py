@@ -238,9 +238,9 @@ class _Engine:
 
 
 class EmbeddedBackend:
-    def __init__(self) -> None:
+    def __init__(self, most_at_once: int = _ENGINES) -> None:
+        self.slots = min(most_at_once, _ENGINES)
         self._idle: list[_Engine] = []
-        self._slots = asyncio.Semaphore(_ENGINES)
 
     async def _manifest(self) -> Manifest:
         manifest = stored_manifest()
@@ -266,7 +266,7 @@ class EmbeddedBackend:
     async def _ask(self, request: Json) -> Json:
         manifest, seconds = await self._manifest(), config.QUERY_TIMEOUT_SECONDS
         try:
-            async with asyncio.timeout(seconds or None), self._slots:
+            async with asyncio.timeout(seconds or None):
                 engine, answer = await self._engine(manifest), None
                 try:
                     answer = await engine.ask(request | {"seconds": seconds})

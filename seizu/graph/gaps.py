@@ -9,6 +9,7 @@ import asyncio
 from collections import Counter, defaultdict
 from collections.abc import Awaitable, Callable, Iterator
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any, TypeVar
 
 from seizu.core.errors import Problem
@@ -17,6 +18,7 @@ from seizu.graph.advice import mismatches_in
 from seizu.graph.analysis import Filter, Query, Role
 from seizu.graph.backend import Backend, Limits, Rows
 from seizu.graph.describing import stale_before, time_text
+from seizu.graph.fair_queue import FairQueue
 from seizu.graph.patterns import CLAUSES, Access, Element
 from seizu.graph.schema import Required, Schema, fits, is_account, label_text, pattern_of, with_labels
 from seizu.graph.tokens import Tokens, decode_escapes, literal, quoted
@@ -51,12 +53,13 @@ class PropertyCounts:
 class Prober:
     """Puts small questions to one version of the graph, and remembers the answers. They are not masked."""
 
-    def __init__(self, backend: Backend, version: str) -> None:
-        self.version, self._backend = version, backend
+    def __init__(self, backend: Backend, queue: FairQueue, version: str) -> None:
+        self.version, self._backend, self._queue = version, backend, queue
         self._answers: dict[str, list[Json]] = {}
 
     async def rows(self, query: str, params: Json) -> list[Json]:
-        return (await self._backend.run(query, params, Limits(rows=0, bytes=0))).rows
+        probe = partial(self._backend.run, query, params, Limits(rows=0, bytes=0))
+        return (await self._queue.run(probe, (self.version, query, to_json(params)))).rows
 
     async def exists(self, match: str, params: Json | None = None) -> bool:
         return bool(await self._remembered(f"MATCH {match} RETURN 1 AS found LIMIT 1", params or {}))

@@ -162,24 +162,7 @@ class Neo4jBackend(Surveyor):
         super().__init__(hashlib.sha256(f"{uri} {user} {database}".encode()).hexdigest()[:16])
         # The survey and the version have connections of their own, so they neither wait for a query nor hold one up.
         self._driver = _connect(uri, user, password, most_at_once + 4)
-        self._database, self._most_at_once = database or None, most_at_once
-        self._slots = asyncio.Semaphore(most_at_once)
-
-    @asynccontextmanager
-    async def _querying(self) -> AsyncIterator[neo4j.AsyncTransaction]:
-        """Wait for one of the slots that users' queries share, and open a transaction in it."""
-        seconds = config.QUERY_TIMEOUT_SECONDS
-        try:
-            async with asyncio.timeout(seconds or None):
-                await self._slots.acquire()
-        except TimeoutError:
-            message = f"The graph is busy: this query waited {seconds:g} s behind {self._most_at_once} others."
-            raise GraphUnavailable(f"{message} Try again, or raise QUERY_MAX_CONCURRENT.", code="graph_busy") from None
-        try:
-            async with self._reading(seconds) as transaction:
-                yield transaction
-        finally:
-            self._slots.release()
+        self._database, self.slots = database or None, most_at_once
 
     @asynccontextmanager
     async def _reading(self, seconds: float) -> AsyncIterator[neo4j.AsyncTransaction]:
@@ -207,7 +190,7 @@ class Neo4jBackend(Surveyor):
                 session.cancel()
 
     async def run(self, query: str, params: Json, limits: Limits) -> Rows:
-        async with self._querying() as transaction:
+        async with self._reading(config.QUERY_TIMEOUT_SECONDS) as transaction:
             result = await transaction.run(query, params)
             rows = Rows(storable(result.keys()))
             async for record in result:
@@ -216,7 +199,7 @@ class Neo4jBackend(Surveyor):
             return rows
 
     async def explain(self, query: str, params: Json) -> list[Json]:
-        async with self._querying() as transaction:
+        async with self._reading(config.QUERY_TIMEOUT_SECONDS) as transaction:
             summary = await (await transaction.run(f"EXPLAIN {query}", params)).consume()
             return list(_operators(summary.plan)) if summary.plan else []
 

@@ -1,4 +1,4 @@
-"""The one way in to the graph. Every query is validated, run by a back end, masked and given its warnings here.
+"""The one way in to the graph. Every query is validated, queued, run by a back end, masked and given its warnings here.
 
 The methods of `Graph` run on the runtime loop.
 """
@@ -8,7 +8,7 @@ import logging
 import time
 from collections.abc import Sequence
 from contextlib import suppress
-from functools import cache
+from functools import cache, partial
 
 from celery import shared_task
 
@@ -16,12 +16,13 @@ from seizu.accounts.audit import Actor, audit
 from seizu.config import config
 from seizu.core import runtime
 from seizu.core.errors import Problem
-from seizu.core.storable import Json
+from seizu.core.storable import Json, to_json
 from seizu.graph import describing
 from seizu.graph.advice import MAX_WARNINGS, mismatches_in, name_warnings, quoted_name_warnings, value_warnings
 from seizu.graph.analysis import Query
 from seizu.graph.backend import Backend, Limits, QueryError, Rows, Status
 from seizu.graph.embedded_backend import EmbeddedBackend, holds_the_demo
+from seizu.graph.fair_queue import FairQueue, KeptResults, asker
 from seizu.graph.gaps import Gap, Omissions, Prober, gaps_in, scope_gaps, still_open, try_probe
 from seizu.graph.masking import Masker, masked_text
 from seizu.graph.models import Import
@@ -32,6 +33,7 @@ from seizu.graph.validator import body_start, refusals
 
 _UNCHECKED = "The schema could not be read, so this query's labels and properties were not checked."
 _SURVEY_TASK_SECONDS = 5
+_CLOCKS_AND_DICE = {"date", "datetime", "localdatetime", "time", "localtime", "timestamp", "rand", "randomuuid"}
 logger = logging.getLogger(__name__)
 
 
@@ -44,12 +46,22 @@ class _Checked(Query):
         if refusal := self.masker.refusal(self.params):
             raise QueryError(refusal, code="query_refused")
 
+    @property
+    def depends_only_on_the_graph(self) -> bool:
+        """Whether it calls nothing that may read the clock or draw a number, as any function with a namespace may."""
+        return not any(
+            token.name.lower() in _CLOCKS_AND_DICE or "." in token.name or self.tokens.at(index - 1).symbol == "."
+            for index, token in enumerate(self.tokens)
+            if token.name and self.tokens.at(index + 1).symbol == "("
+        )
+
 
 class Graph:
     def __init__(self, backend: Backend, *, is_neo4j: bool) -> None:
         self._backend = backend
         self._is_neo4j = is_neo4j
-        self._prober = Prober(backend, "")
+        self._queue, self._kept = FairQueue(backend.slots), KeptResults()
+        self._prober = Prober(backend, self._queue, "")
 
     async def schema(self) -> Schema:
         return await self._backend.schema()
@@ -66,7 +78,7 @@ class Graph:
 
     def prober(self, status: Status) -> Prober:
         if self._prober.version != status.version:
-            self._prober = Prober(self._backend, status.version)
+            self._prober = Prober(self._backend, self._queue, status.version)
         return self._prober
 
     async def coverage(self, labels: Sequence[str] = (), search: str = "") -> Json:
@@ -81,6 +93,19 @@ class Graph:
         if config.GRAPH_HELP and (lacking := [name for name in checked.tokens.parameter_names() if name not in params]):
             name = lacking[0][:80]
             raise QueryError(f'The parameter ${name} has no value. Pass params: {{"{name}": ...}}, or write it in.')
+        # With the state in the key, nobody shares a run that began before a write which they may have seen.
+        status = await self.status()
+        state, key = (status, checked.schema), (query, to_json(checked.params), limits, exploring)
+        reuses = asker().reuses if checked.depends_only_on_the_graph else None
+        if reuses and (kept := self._kept.get(state, (reuses, key))):
+            return kept.copy()
+        rows = await self._queue.run(partial(self._rows_with_warnings, checked, limits, exploring), (state, key))
+        if reuses and await self.status() == status:
+            self._kept.keep(state, (reuses, key), rows)
+        return rows.copy()
+
+    async def _rows_with_warnings(self, checked: _Checked, limits: Limits, exploring: bool) -> Rows:
+        """Run a query and its probes in one slot, so that no probe fails for having had to wait."""
         began = time.monotonic()
         try:
             rows = await self._masked_rows(checked, checked.text, limits)
@@ -92,7 +117,8 @@ class Graph:
 
     async def read_all(self, query: str) -> list[Json]:
         """Give every row of one of Seizu's own fixed queries. It is checked and masked, but gets no warnings."""
-        return (await self._masked_rows(await self._check(query, {}), query, Limits(rows=0, bytes=0))).rows
+        reading = partial(self._masked_rows, await self._check(query, {}), query, Limits(rows=0, bytes=0))
+        return (await self._queue.run(reading)).rows
 
     async def gaps(self, query: str, params: Json) -> list[Gap]:
         """List what the query would need in order to find anything, and the graph lacks."""
@@ -142,7 +168,8 @@ class Graph:
     async def _plan(self, query: _Checked) -> list[Json]:
         as_written = tokenize(query.text)
         body = query.text[as_written.at(body_start(as_written)).start :]
-        return await self._backend.explain(body, query.params)
+        planning = partial(self._backend.explain, body, query.params)
+        return await self._queue.run(planning)
 
     async def _masked_rows(self, query: _Checked, text: str, limits: Limits) -> Rows:
         try:
@@ -223,7 +250,7 @@ def _graph_at(neo4j_uri: str, user: str, password: str, database: str, most_at_o
         from seizu.graph.neo4j_backend import Neo4jBackend
 
         return Graph(Neo4jBackend(neo4j_uri, user, password, database, most_at_once), is_neo4j=True)
-    return Graph(EmbeddedBackend(), is_neo4j=False)
+    return Graph(EmbeddedBackend(most_at_once), is_neo4j=False)
 
 
 def graph() -> Graph:

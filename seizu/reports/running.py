@@ -15,6 +15,7 @@ from seizu.core.storable import Json, storable, to_json
 from seizu.core.text import choose_among
 from seizu.exposure.tables import table
 from seizu.graph.backend import Limits, QueryError, Rows
+from seizu.graph.fair_queue import asker, asking
 from seizu.graph.queries import graph
 from seizu.graph.rules.evaluation import NotEvaluated, evaluate_stored
 from seizu.reports.models import Configuration, Param, Report, plain_value
@@ -154,7 +155,8 @@ async def _run(
 
     report, query = await in_db(load)
     try:
-        result = await query.rows(limits)
+        with asking(replace(asker(), reuses=(report.pk, who.held))):
+            result = await query.rows(limits)
     except Problem as problem:
         code, message = problem.code, problem.message
         await in_db(lambda: record(code, error=message))

@@ -1,6 +1,7 @@
 """The pages of reports, and the routes from which a page gets each panel's rows."""
 
-from collections.abc import Iterator
+from collections.abc import Coroutine, Iterator
+from typing import Any
 
 from django import forms
 from django.http import HttpRequest, HttpResponse
@@ -21,6 +22,7 @@ from seizu.core.rest import Shape, Text
 from seizu.core.storable import Json
 from seizu.core.text import choose_among
 from seizu.graph.backend import Limits
+from seizu.graph.fair_queue import Asker, asking
 from seizu.graph.queries import is_demo
 from seizu.reports.models import Configuration, Panel, Report, Space
 from seizu.reports.resource import REPORTS, SPACES
@@ -262,14 +264,18 @@ class PanelView(ResourceView):
 
         An earlier `version` needs `query:execute`, and is otherwise 409 `version_conflict`.
         """
-        return Response(runtime.run(run_panel(self.who, row_id, Limits(), **PanelRequest.read(request.data))))
+        return self.answer(run_panel(self.who, row_id, Limits(), **PanelRequest.read(request.data)))
+
+    def answer(self, running: Coroutine[Any, Any, Json]) -> Response:
+        with asking(Asker(self.who.user_id, is_waiting_in_person=True)):
+            return Response(runtime.run(running))
 
 
 class OptionsView(PanelView):
     @extend_schema(operation_id="reports_options", tags=["reports"], request=OptionsRequest, responses=ReportRows)
     def post(self, request: Request, row_id: str) -> Response:
         """List the choices of an autocomplete input, up to 5,000."""
-        return Response(runtime.run(run_options(self.who, row_id, **OptionsRequest.read(request.data))))
+        return self.answer(run_options(self.who, row_id, **OptionsRequest.read(request.data)))
 
 
 class ListedSubspace(BaseModel, defer_build=True):

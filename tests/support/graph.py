@@ -1,10 +1,15 @@
 """The graph through the REST API, and files for `seizu graph import`."""
 
+import asyncio
 import json
+from contextlib import contextmanager
 
 import pytest
 
+from seizu.core import runtime
+from seizu.graph.queries import graph
 from tests.support.commands import run_command
+from tests.support.programs import eventually
 
 
 def query(person, cypher, **params):
@@ -27,6 +32,28 @@ def refusal(person, cypher):
 
 def tool(person, name, **arguments):
     return person.post(f"/tools/graph__{name}/call", json={"arguments": arguments}).raise_for_status().json()["result"]
+
+
+@contextmanager
+def graph_is_full(configure):
+    """Leave the graph one slot, and occupy that as a long query would, but without its CPU."""
+    configure(QUERY_MAX_CONCURRENT=1)
+    began = []
+
+    async def long_query():
+        began.append(True)
+        await asyncio.Event().wait()
+
+    holding = runtime.submit(graph()._queue.run(long_query))
+    try:
+        eventually(lambda: began)
+        yield
+    finally:
+        holding.cancel()
+
+
+def waiting_for_the_graph():
+    return sum(len(job.askers) for job in list(graph()._queue._jobs.values()) if not job.started.done())
 
 
 def node(number, labels, **properties):

@@ -57,11 +57,11 @@ def test_queries_past_the_cap_wait_and_then_are_told_that_the_graph_is_busy(alic
     endless = runtime.submit(graph().run("MATCH (a), (b), (c), (d) RETURN max(a.id) AS hog", {}, Limits()))
     try:
         eventually(lambda: any("AS hog" in text for text in neo4j.running_queries()))
-        configure(QUERY_TIMEOUT_SECONDS=0.2)
+        configure(QUERY_WAIT_SECONDS=0.2)
         assert refusal(alice, "RETURN 1")[:2] == (503, "graph_busy")
     finally:
         endless.cancel()
-    configure(QUERY_TIMEOUT_SECONDS=30)
+    configure(QUERY_WAIT_SECONDS=30)
     assert column(alice, "RETURN 1") == [1]
     eventually(lambda: not any("AS hog" in text for text in neo4j.running_queries()))
 
