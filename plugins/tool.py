@@ -10,6 +10,7 @@ from jsonschema import Draft202012Validator
 from confirmations.approvals import Proposal
 from confirmations.inputs import Answers
 from seizu.accounts.audit import Actor
+from seizu.accounts.models import ApiToken
 from seizu.accounts.roles import PERMISSIONS
 from seizu.core.db import in_db, retry_in_db
 from seizu.core.errors import Conflict, Problem
@@ -166,10 +167,9 @@ def _bare(schema: Json) -> Json:
     return bare
 
 
-def token_session(authorization: str) -> str:
+def token_session(token: ApiToken | None) -> str:
     """Name the session of a call outside chat: its token, by the first characters that the admin shows."""
-    scheme, _, secret = authorization.strip().partition(" ")
-    return f"token:{secret.strip()[:12]}" if scheme.lower() == "bearer" else ""
+    return f"token:{token.hint}" if token else ""
 
 
 def arguments_schema(required: Json | None = None, optional: Json | None = None) -> Json:

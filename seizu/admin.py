@@ -30,7 +30,7 @@ from seizu.core.errors import Forbidden
 admin.site.unregister(Group)  # Roles are a managed resource.
 # These libraries' pages make changes that no audit row records, such as turning retention off or running any task.
 for library in apps.get_app_configs():
-    if library.name in ("allauth.account", "allauth.socialaccount", "django_celery_beat"):
+    if library.name in ("allauth.account", "allauth.socialaccount", "django_celery_beat", "oauth2_provider"):
         import_module(f"{library.name}.admin")
         admin.site.unregister([model for model in library.get_models() if admin.site.is_registered(model)])
 

@@ -32,6 +32,7 @@ _PERIODIC = (
     ("check watched answers", "watches.poll", _LOOK_AT_GRAPH_SECONDS),
     ("retry deliveries", "delivery.sweep", 10),
     ("recheck single sign-on", "accounts.recheck", 10),
+    ("sweep OAuth clients", "accounts.sweep_oauth", 3600),
     ("sweep query runs", "scheduled_queries.sweep", 30),
     ("index", "chat.index", 30),
     ("survey the graph", "graph.survey", _LOOK_AT_GRAPH_SECONDS),

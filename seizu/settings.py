@@ -125,6 +125,7 @@ INSTALLED_APPS = [
     *(["allauth.socialaccount"] if config.OIDC_ISSUER else []),
     "django_celery_beat",
     "guardian",
+    "oauth2_provider",
     "simple_history",
 ]
 
@@ -196,6 +197,28 @@ ACCOUNT_SESSION_REMEMBER = True
 SOCIALACCOUNT_ADAPTER = "seizu.accounts.oidc_login.SocialAdapter"
 ALLAUTH_TRUSTED_PROXY_COUNT = config.SEIZU_TRUSTED_PROXIES
 
+OAUTH2_PROVIDER_APPLICATION_MODEL = "oauth2_provider.Application"
+OAUTH2_PROVIDER = {
+    "OAUTH2_VALIDATOR_CLASS": "seizu.accounts.oauth.Validator",
+    "OIDC_ISS_ENDPOINT": config.SEIZU_PUBLIC_URL,
+    "OAUTH2_PROTECTED_RESOURCE_NAME": "Seizu",
+    "SCOPES": {"mcp": "Seizu's MCP server"},
+    "DCR_ENABLED": True,
+    "OAUTH2_GRANT_TYPES_SUPPORTED": ["authorization_code", "refresh_token"],
+    "OAUTH2_TOKEN_ENDPOINT_AUTH_METHODS_SUPPORTED": ["none", "client_secret_basic", "client_secret_post"],
+    "ALLOWED_REDIRECT_URI_SCHEMES": ["https", "http", "cursor", "vscode", "vscode-insiders", "windsurf"],
+    "ALLOW_LOCALHOST_LOOPBACK": True,
+    "ACCESS_TOKEN_EXPIRE_SECONDS": 3600,
+    "REFRESH_TOKEN_EXPIRE_SECONDS": 30 * 86_400,
+    "REFRESH_TOKEN_REUSE_PROTECTION": True,
+    "COMPLIANT_BCP_RFC9700_ACCESS_TOKEN_TRANSPORT": True,
+    "COMPLIANT_BCP_RFC9700_AUTHZ_RESPONSE_ISS": True,
+    "COMPLIANT_BCP_RFC9700_IMPLICIT_GRANT": True,
+    "COMPLIANT_BCP_RFC9700_PASSWORD_GRANT": True,
+    "COMPLIANT_BCP_RFC9700_PKCE_METHOD": True,
+    "COMPLIANT_BCP_RFC9700_TOKEN_STORAGE": True,
+}
+
 ALLOWED_HOSTS = ["localhost", "127.0.0.1", "[::1]", *([_PUBLIC.hostname] if _PUBLIC.hostname else [])]
 CSRF_TRUSTED_ORIGINS = [f"{_PUBLIC.scheme}://{_PUBLIC.netloc}"] if _PUBLIC.netloc else []
 SESSION_COOKIE_SECURE = CSRF_COOKIE_SECURE = SECURE_SSL_REDIRECT = _BEHIND_TLS
@@ -203,8 +226,9 @@ if _BEHIND_TLS:
     SECURE_PROXY_SSL_HEADER = ("HTTP_X_FORWARDED_PROTO", "https")
     SECURE_SSL_HOST = _PUBLIC.netloc
     SECURE_HSTS_SECONDS = config.SEIZU_HSTS_SECONDS
-    # They ask for HSTS's includeSubDomains and preload, which would bind hosts other than Seizu's.
-    SILENCED_SYSTEM_CHECKS = ["security.W005", "security.W021"]
+# Two ask for HSTS's includeSubDomains and preload, which would bind hosts other than Seizu's. The third is about
+# redirects to plain HTTP, which Seizu allows only on the user's own machine.
+SILENCED_SYSTEM_CHECKS = ["security.W005", "security.W021", "oauth2_provider.W008"]
 DATA_UPLOAD_MAX_MEMORY_SIZE = 2**20
 # By path. A package of skills may have 64 MiB, and the rest is for the form around it.
 UPLOAD_LIMITS = dict.fromkeys(["/api/v1/plugins", "/admin/skills/plugin/add/"], 65 * 2**20)

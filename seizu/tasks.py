@@ -1,4 +1,4 @@
-"""Following the identity provider between sign-ins, and mailing those whose access is about to lapse or has."""
+"""The upkeep of accounts: following the identity provider, mailing those whose access lapses, and sweeping OAuth."""
 
 import logging
 
@@ -9,7 +9,7 @@ from django.urls import reverse
 
 from chat.runs import ScheduledChat
 from chat.schedules.models import ScheduledQuery, Workflow
-from seizu.accounts import lapse, oidc, tokens
+from seizu.accounts import lapse, oauth, oidc, tokens
 from seizu.accounts.models import Identity, User
 from seizu.config import config
 from seizu.core.coordination import background_work
@@ -32,6 +32,12 @@ def recheck() -> None:
         lapse.end_overdue()
         if config.SMTP_URL:
             _mail_owners()
+
+
+@shared_task(name="accounts.sweep_oauth")
+def sweep_oauth() -> None:
+    with background_work():
+        oauth.sweep()
 
 
 def _mail_owners() -> None:

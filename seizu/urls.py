@@ -120,6 +120,7 @@ urlpatterns = [
     re_path("^app/?$", home),
     path("app/", include(pages)),
     path("accounts/", include("seizu.accounts.pages")),
+    path("", include("seizu.accounts.oauth")),
     re_path("^(admin|accounts/login)$", add_slash),
     path("admin/", admin.site.urls),
 ]

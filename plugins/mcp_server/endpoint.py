@@ -10,7 +10,7 @@ from plugins.tool import Caller, token_session
 from seizu.accounts.audit import Actor
 from seizu.accounts.models import ApiToken
 from seizu.accounts.roles import permissions_of
-from seizu.accounts.tokens import bearer_credential
+from seizu.accounts.tokens import RESOURCE_METADATA_PATH, bearer_credential
 from seizu.config import config
 from seizu.core import runtime
 from seizu.core.db import OUTAGE, in_db
@@ -62,7 +62,14 @@ def _checked_origin(scope: Scope) -> str:
 
 def _authenticate(authorization: str, origin: str) -> Peer:
     credential = bearer_credential(authorization)
-    if credential is None:
-        raise Unauthenticated("Send `Authorization: Bearer TOKEN`. Make one with `seizu token NAME --scope mcp`.")
-    user = credential.user(ApiToken.Scope.MCP)
-    return Peer(Caller(Actor.of(user, "mcp"), session_id=token_session(authorization)), permissions_of(user.pk), origin)
+    try:
+        if credential is None:
+            raise Unauthenticated("Sign in with OAuth, or send `Authorization: Bearer TOKEN`.")
+        token = credential.token(ApiToken.Scope.MCP)
+    except Unauthenticated as refusal:
+        metadata = (config.SEIZU_PUBLIC_URL or origin) + RESOURCE_METADATA_PATH
+        error = 'error="invalid_token", ' if credential else ""
+        refusal.headers["WWW-Authenticate"] = f'Bearer {error}resource_metadata="{metadata}", scope="mcp"'
+        raise
+    caller = Caller(Actor.of(token.user, "mcp"), session_id=token_session(token))
+    return Peer(caller, permissions_of(token.user_id), origin)

@@ -134,6 +134,13 @@ class ApiToken(models.Model):
     expires_at = models.DateTimeField(null=True, blank=True)
     revoked_at = models.DateTimeField(null=True, blank=True, editable=False)
 
+    client = models.ForeignKey("oauth2_provider.Application", models.SET_NULL, null=True, editable=False)
+    """The OAuth client that signed in. A pasted token has none of these three."""
+    family = models.UUIDField(null=True, unique=True, editable=False)
+    """What the client's refresh tokens have in common."""
+    stale_at = models.DateTimeField(null=True, editable=False)
+    """When the client must have replaced the secret."""
+
     class Meta:
         verbose_name = "API token"
         default_permissions = ()

@@ -230,7 +230,7 @@ class TokenForm(forms.Form):
 
 
 def _create(request: HttpRequest, user: User, form: TokenForm) -> dict[str, object] | None:
-    if user.tokens.filter(tokens.working()).count() >= MAX_TOKENS:
+    if user.tokens.filter(tokens.working(), family=None).count() >= MAX_TOKENS:
         form.add_error(None, f"You have {MAX_TOKENS} working tokens, which is the most. Revoke one first.")
     if not form.is_valid():
         return None
@@ -244,7 +244,7 @@ def _snippets(request: HttpRequest, scope: str, secret: str) -> list[Snippet]:
     if scope != ApiToken.Scope.MCP:
         command = f"curl {shlex.quote(public_address(request, '/api/v1/tools'))} \\\n  -H 'Authorization: {bearer}'"
         return [Snippet("curl", "This lists the tools that you may call.", command)]
-    url = public_address(request, "/api/v1/mcp")
+    url = public_address(request, tokens.MCP_PATH)
     server = {"url": url, "headers": {"Authorization": bearer}}
     command = f"claude mcp add --transport http seizu {shlex.quote(url)} \\\n  --header 'Authorization: {bearer}'"
     toml = f'[mcp_servers.seizu]\nurl = {json.dumps(url)}\nhttp_headers = {{ Authorization = "{bearer}" }}'
@@ -289,7 +289,8 @@ def token_page(request: HttpRequest) -> HttpResponse:
     made = _create_once(request, user, form) if form.is_bound else None
     own = user.tokens.order_by("-pk")
     listed = [*own.filter(tokens.working()), *own.exclude(tokens.working())[:_ENDED_SHOWN]]
-    context = {"form": form, "made": made, "tokens": listed, "edit": Edit(request), "has_mcp": config.MCP_ENABLED}
+    context = {"form": form, "made": made, "tokens": listed, "edit": Edit(request)}
+    context["mcp_url"] = public_address(request, tokens.MCP_PATH) if config.MCP_ENABLED else ""
     return render(request, "account/tokens.html", context, status=400 if form.errors else 200)
 
 

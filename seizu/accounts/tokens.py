@@ -35,6 +35,8 @@ from seizu.core.storable import storable_text
 LINK_LIFETIME = timedelta(hours=1)
 MAX_NAME = 80
 CHECK_SECONDS = 2
+MCP_PATH = "/api/v1/mcp"
+RESOURCE_METADATA_PATH = f"/.well-known/oauth-protected-resource{MCP_PATH}"
 _DEAD_TOKEN = "The token is unknown, expired or revoked."
 
 
@@ -56,9 +58,9 @@ def create_token(
 
 
 @transaction.atomic
-def revoke_token(actor: Actor, token: ApiToken) -> None:
+def revoke_token(actor: Actor, token: ApiToken, **details: str) -> None:
     if ApiToken.objects.filter(pk=token.pk, revoked_at=None).update(revoked_at=timezone.now()):
-        audit(actor, "token.revoke", token.user.username, token=token.hint)
+        audit(actor, "token.revoke", token.user.username, token=token.hint, **details)
 
 
 def working() -> Q:
@@ -98,15 +100,15 @@ class Credential:
     token_digest: str = ""
     session_key: str = ""
 
-    def user(self, scope: str = ApiToken.Scope.API) -> User:
-        return self._token_user(scope) if self.token_digest else self._session_user()
+    def user(self) -> User:
+        return self.token(ApiToken.Scope.API).user if self.token_digest else self._session_user()
 
     def user_with(self, permission: str) -> User:
         user = self.user()
         require(permissions_of(user.pk), permission)
         return user
 
-    def _token_user(self, scope: str) -> User:
+    def token(self, scope: str) -> ApiToken:
         tokens = ApiToken.objects.select_related("user").annotate(lapses_at=F("user__identity__lapses_at"))
         source: Source = "mcp" if scope == ApiToken.Scope.MCP else "rest"
         try:
@@ -122,8 +124,10 @@ class Credential:
         elif token.scope not in (ApiToken.Scope.API, scope):
             fault = "wrong_scope"
             message = f"A token of scope {token.scope} does not work here. Use one of scope {scope}."
+        elif token.stale_at and token.stale_at <= timezone.now():
+            raise Unauthenticated("The token has expired. Refresh it.")  # That is routine, so it is not audited.
         else:
-            return token.user
+            return token
         actor = Actor.of(token.user, source)
         audit_hourly(
             f"token:{token.pk}:{fault}", actor, "token.refuse", actor.username, outcome=fault, token=token.hint
@@ -152,9 +156,11 @@ def credential_of(scope: Mapping[str, Any]) -> Credential:
 
 
 class BearerAuthentication(BaseAuthentication):
-    def authenticate(self, request: Request) -> tuple[User, None] | None:
-        credential = bearer_credential(request.META.get("HTTP_AUTHORIZATION", ""))
-        return (credential.user(), None) if credential else None
+    def authenticate(self, request: Request) -> tuple[User, ApiToken] | None:
+        if not (credential := bearer_credential(request.META.get("HTTP_AUTHORIZATION", ""))):
+            return None
+        token = credential.token(ApiToken.Scope.API)
+        return token.user, token
 
     def authenticate_header(self, request: Request) -> str:
         return "Bearer"

@@ -83,7 +83,7 @@ def test_it_needs_a_live_token(alice, site):
     assert ping(alice).json() == {"jsonrpc": "2.0", "id": 1, "result": {}}
     with Person(site) as nobody:
         refused = ping(nobody)
-    assert (refused.status_code, refused.headers["WWW-Authenticate"]) == (401, "Bearer")
+    assert (refused.status_code, refused.headers["WWW-Authenticate"].split()[0]) == (401, "Bearer")
     revoke_token(OPERATOR, ApiToken.objects.get(user=alice.user))
     assert ping(alice).status_code == 401
 
