@@ -11,6 +11,7 @@ from guardian.models import GroupObjectPermissionBase, UserObjectPermissionBase
 from chat.agent.protocols import Deadline
 from profiles.exchange import ModelChoice
 from seizu.accounts.models import User
+from seizu.config import config
 from seizu.core.ids import new_id
 
 TITLE_LENGTH = 200
@@ -95,6 +96,11 @@ class TurnRequest:
     answered: list[str] = field(default_factory=list)
     """Those of the calls that waited for input."""
 
+    @property
+    def time_limit(self) -> float:
+        usual = config.CHAT_SCHEDULE_TIMEOUT_SECONDS if self.unattended else config.CHAT_TURN_TIMEOUT_SECONDS
+        return self.time_limit_seconds or usual
+
 
 class Turn(_Row):
     id = models.CharField(primary_key=True, max_length=32, default=new_id)
@@ -155,8 +161,11 @@ class Turn(_Row):
 
     @property
     def deadline(self) -> Deadline:
-        seconds = (self.expires_at - self.created_at).total_seconds() if self.expires_at else 0
-        return Deadline.of("This run" if self.unattended else "This turn", seconds, start=self.created_at.timestamp())
+        if self.expires_at is None:
+            return Deadline()
+        seconds = self.request.time_limit if self.unattended else (self.expires_at - self.created_at).total_seconds()
+        start = self.expires_at.timestamp() - seconds
+        return Deadline.of("This run" if self.unattended else "This turn", seconds, start=start)
 
 
 class Event(_Row):

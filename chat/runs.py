@@ -7,6 +7,7 @@ the turns, and the rest of scheduling above them, in `chat.schedules`.
 import re
 from collections.abc import Sequence
 from dataclasses import replace
+from datetime import timedelta
 from itertools import takewhile
 from typing import Any
 
@@ -16,7 +17,7 @@ from django.urls import reverse
 from django.utils import timezone
 
 from chat.agent.records import Ending
-from chat.models import Session, Turn, TurnRequest
+from chat.models import Session, TranscriptRow, Turn, TurnRequest
 from plugins.outcomes import NOBODY_TO_ASK
 from seizu.accounts.models import AuditEvent
 from seizu.core.ids import new_id
@@ -32,6 +33,9 @@ _REWORDED = {
     "timeout": "The run went past its time limit.",
     "worker_lost": "The worker stopped responding during the run.",
 }
+_MAY_PASS = ("provider_error", "shutdown", "worker_lost")
+_RETRY_SECONDS = (10, 120, 900, 3600, 4 * 3600)
+_CHAT_RETRIES = 3
 _VERDICT = re.compile(r"[\s*_`\"]*news[\s*_]*:[\s*_]*(yes|no)[\s*_`.\"]*", re.IGNORECASE)
 # It is sought in JSON, where a tab or a line break is an escape.
 _NO_NEWS_IN_DATA = re.compile(r"news(?:\W|_|(?<=\\)[nrt]){1,12}no(?![a-z])", re.IGNORECASE)
@@ -99,6 +103,12 @@ class Run(models.Model):
     error = models.TextField(blank=True)
     created_at = models.DateTimeField(default=timezone.now)
     ended_at = models.DateTimeField(null=True)
+    attempt = models.PositiveSmallIntegerField(default=1, db_default=1)
+    """Above 1, the runs before it failed for a reason that may pass."""
+    retry_at = models.DateTimeField(null=True)
+    """When another run is to make up for this one. Whatever run begins next clears it."""
+    waited = models.BooleanField(default=False)
+    """It met a sync or failed for a moment, and left its actions to the run after it."""
 
     # A chat's run
     session = models.OneToOneField(Session, models.SET_NULL, null=True, related_name="run")
@@ -115,8 +125,6 @@ class Run(models.Model):
     resolved = models.PositiveIntegerField(null=True)
     total = models.PositiveIntegerField(null=True)
     """Known only from a complete result."""
-    waited = models.BooleanField(default=False)
-    """It met a sync, and left its actions to the run after it."""
     notes = models.JSONField(default=list)
     tables_json = models.TextField(default="[]")
     """Text, because PostgreSQL's JSON type reorders a row's columns."""
@@ -139,6 +147,7 @@ class Run(models.Model):
         indexes = [
             models.Index(fields=["schedule_id", "-id"], name="runs_newest_first"),
             models.Index(fields=["status"], name="runs_by_status"),
+            models.Index(fields=["retry_at"], condition=Q(retry_at__isnull=False), name="runs_to_retry"),
         ]
 
     def __str__(self) -> str:
@@ -157,6 +166,11 @@ class Run(models.Model):
         """Its own name among deliveries, and those of its activities."""
         return [self.source, *(f"{self.source}:{activity['place']}" for activity in self.activities)]
 
+    @property
+    def has_only_read(self) -> bool:
+        """Of a workflow's run: whether another could do it all again, and repeat no effect."""
+        return all(activity.get("type") == "query" for activity in self.activities)
+
     def finish(self, status: str, *only_if: Q, **result: Any) -> bool:
         """End the run. Return False if it has already ended or been deleted, and then nothing may be delivered."""
         result |= {"status": status, "ended_at": timezone.now()}
@@ -165,6 +179,13 @@ class Run(models.Model):
         for name, value in result.items():
             setattr(self, name, value)
         return True
+
+    def with_a_retry(self) -> Json:
+        """Give `finish` the fields of a failure that may pass. A first one is told only for a run by request."""
+        if self.attempt > (_CHAT_RETRIES if self.kind == Kind.CHAT else len(_RETRY_SECONDS)):
+            return {}
+        retry_at = timezone.now() + timedelta(seconds=_RETRY_SECONDS[self.attempt - 1])
+        return {"retry_at": retry_at, "waited": self.attempt == 1 and self.cause != "manual"}
 
     def notice(self, title: str, data: Json, **content: Any) -> Notice:
         """Describe the ended run to a destination."""
@@ -207,12 +228,21 @@ def close_run(
         error = " ".join(metadata["errors"]) or _REWORDED.get(stop_reason, "The run fell short.")
     elif unchecked:
         status, error = RunStatus.PARTIAL, unchecked
-    if not run.finish(status, stop_reason=stop_reason, error=error, news=news, cost_usd=metadata["usage"]["cost_usd"]):
-        return
-    if schedule := ScheduledChat.objects.filter(pk=run.schedule_id).first():
+    ending = {"stop_reason": stop_reason, "error": error, "news": news, "cost_usd": metadata["usage"]["cost_usd"]}
+    schedule = ScheduledChat.objects.filter(pk=run.schedule_id).first()
+    may_pass = stop_reason in _MAY_PASS
+    # A second run would repeat whatever effects this one had.
+    if may_pass and schedule and schedule.enabled and not _has_had_effects(turn):
+        ending |= run.with_a_retry()
+    was_told = may_pass and status == RunStatus.FAILURE and run.cause == "retry" and run.attempt > 2
+    if run.finish(status, **ending) and schedule and not (run.waited or was_told):
         deliver_answer(
             schedule, run, text, [identifier for identifier in not_in_evidence if identifier in text], remarks
         )
+
+
+def _has_had_effects(turn: Turn) -> bool:
+    return TranscriptRow.objects.filter(turn=turn, kind="started").exists()
 
 
 def deliver_answer(

@@ -1,8 +1,10 @@
 """Chat's Celery tasks: running turns, steps and schedules, and the periodic upkeep."""
 
 import logging
+from collections.abc import Callable
 from contextlib import suppress
 from datetime import timedelta
+from functools import partial
 from typing import Any
 
 from celery import shared_task
@@ -28,6 +30,7 @@ from seizu.config import config
 from seizu.core import runtime
 from seizu.core.coordination import LockBusy, background_work, holding_lock
 from seizu.core.errors import Problem
+from seizu.core.lanes import Lane
 
 SCHEDULES: dict[str, runs.Schedules[Any, Any]] = {
     each.kind: each for each in (SCHEDULED_CHATS, SCHEDULED_QUERIES, WORKFLOWS)
@@ -38,10 +41,23 @@ _UNCLAIMED_SANDBOX_SECONDS = 600  # A sandbox is made before its row is written.
 _IDLE_SANDBOX_OUTSIDE_CHAT = timedelta(days=1)
 logger = logging.getLogger(__name__)
 
+# One firing at a time, or a person's write would wait behind those of all the schedules that fell due together.
+_firings = Lane(lambda: 1)
+_chats = Lane(lambda: config.CHAT_SCHEDULE_MAX_RUNNING, one_in=4)
+_queries, _watches = Lane(lambda: 8), Lane(lambda: 4)
+_workflows = Lane(lambda: 32)  # One may spend hours waiting for its chat.
+
 
 @shared_task(name="chat.run_turn")
 def run_turn(turn_id: str) -> None:
     runtime.run(claim_and_run(turn_id))
+
+
+@shared_task(name="chat.run_unattended_turn")
+def run_unattended_turn(turn_id: str) -> None:
+    with background_work():
+        for owner_id in list(Turn.objects.filter(pk=turn_id, claim="").values_list("owner_id", flat=True)):
+            _chats.run(turn_id, lambda: runtime.run(claim_and_run(turn_id)), owner_id)
 
 
 @shared_task(name="chat.run_step")
@@ -116,11 +132,20 @@ def _forget_sessionless_sandboxes() -> None:
             forget_sandbox(session_id)
 
 
+def _in_lane(lane: Lane, work: Callable[[str], None], row_id: str) -> None:
+    lane.run(row_id, background_work()(partial(work, row_id)))
+
+
 @shared_task(name="timers.tick")
 def fire_schedule(kind: str, schedule_id: str) -> None:
     """Beat sends this for a schedule's own `PeriodicTask`."""
+    _in_lane(_firings, lambda due: SCHEDULES[kind].fire_if_due(due, timezone.now()), schedule_id)
+
+
+@shared_task(name="timers.retry")
+def retry_runs() -> None:
     with background_work():
-        SCHEDULES[kind].fire_if_due(schedule_id, timezone.now())
+        runs.retry_due(SCHEDULES, timezone.now())
 
 
 @shared_task(name="timers.watch_scans")
@@ -140,20 +165,17 @@ def poll_watches() -> None:
 
 @shared_task(name="watches.check")
 def check_watch(turn_id: str) -> None:
-    with background_work():
-        watches.check(turn_id)
+    _in_lane(_watches, watches.check, turn_id)
 
 
 @shared_task(name="scheduled_queries.run")
 def run_query(run_id: str) -> None:
-    with background_work():
-        SCHEDULED_QUERIES.execute(run_id)
+    _in_lane(_queries, SCHEDULED_QUERIES.execute, run_id)
 
 
 @shared_task(name="workflows.run")
 def run_workflow(run_id: str) -> None:
-    with background_work():
-        WORKFLOWS.execute(run_id)
+    _in_lane(_workflows, WORKFLOWS.execute, run_id)
 
 
 @shared_task(name="scheduled_queries.sweep")

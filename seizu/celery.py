@@ -23,6 +23,7 @@ from seizu.config import config
 from seizu.config.servers import REDIS_TIMEOUTS, Sentinels, redis_tls_options, sentinels_in
 from seizu.core import runtime, telemetry
 from seizu.core.db import OUTAGE, release_connection
+from seizu.core.lanes import Lane
 
 _RETIRE_EVERY_SECONDS = min(max(config.CHAT_SESSION_REAP_IDLE_SECONDS / 10, 2.0), 600.0)
 _LOOK_AT_GRAPH_SECONDS = min(max(config.GRAPH_SETTLE_SECONDS / 2, 1.0), 10.0)
@@ -34,6 +35,7 @@ _PERIODIC = (
     ("recheck single sign-on", "accounts.recheck", 10),
     ("sweep OAuth clients", "accounts.sweep_oauth", 3600),
     ("sweep query runs", "scheduled_queries.sweep", 30),
+    ("retry failed runs", "timers.retry", 5),
     ("index", "chat.index", 30),
     ("survey the graph", "graph.survey", _LOOK_AT_GRAPH_SECONDS),
     ("take a snapshot", "exposure.snapshot", _LOOK_AT_GRAPH_SECONDS),
@@ -137,6 +139,7 @@ def _work(concurrency: int) -> None:
     from profiles.gateway import warm_up
 
     warm_up()
+    Lane.worker_threads = concurrency
     _worker = app.WorkController(
         hostname=f"seizu{os.getpid()}@{socket.gethostname()}",
         pool="threads",
@@ -163,14 +166,17 @@ def _on_worker_ready(consumer: object) -> None:
 
 
 def stop_worker() -> None:
-    """Take no more turns, and end those that are running within the grace time."""
+    """Take no more turns or runs, and end those that are under way within the grace time."""
+    from chat.schedules import workers
     from chat.turns import leases
 
+    give_up_at = time.monotonic() + config.SEIZU_SHUTDOWN_GRACE_SECONDS
     was_ready = worker_ready.is_set()
     worker_ready.clear()
     if was_ready and config.is_cluster:
         _worker.consumer.call_soon(_worker.consumer.cancel_task_queue, app.conf.task_default_queue)
     runtime.run(leases.drain(config.SEIZU_SHUTDOWN_GRACE_SECONDS))
+    workers.drain(give_up_at)
 
 
 def start_beat() -> None:

@@ -76,6 +76,7 @@ class ScheduledRun(BaseModel, defer_build=True):
     cost_usd: float
     created_at: datetime
     ended_at: datetime | None
+    retry_at: datetime | None
     deliveries: list[dict[str, Any]]
 
 
@@ -170,6 +171,7 @@ class QueryRun(BaseModel, defer_build=True):
     ran_as: str
     created_at: datetime
     ended_at: datetime | None
+    retry_at: datetime | None
     row_count: int | None
     new: int | None
     resolved: int | None
@@ -270,6 +272,7 @@ class WorkflowRun(BaseModel, defer_build=True):
     ran_as: str
     created_at: datetime
     ended_at: datetime | None
+    retry_at: datetime | None
     error: str
     notes: list[str]
     activities: list[ActivityRun]

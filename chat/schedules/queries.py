@@ -22,7 +22,7 @@ from chat.schedules.triggers import (
     check_one_trigger,
     run_again_after_sync,
 )
-from chat.schedules.workers import WorkerSchedules, check_editor, wait_with_lease
+from chat.schedules.workers import CUT, WorkerSchedules, check_editor, wait_with_lease
 from seizu.core.db import OUTAGE
 from seizu.core.errors import NotFound, Problem
 from seizu.core.storable import Json, to_json
@@ -41,6 +41,7 @@ from seizu.resources.spec import CypherOrNone, Description, Fault, Name, Spec, a
 DEMO_NOTE = "This is the demo graph, of an invented company."
 _TIME_LIMIT_SECONDS = 600
 _COUNTS = ("row_count", "new", "resolved", "total")
+_CANNOT_SEE = "A new finding in the part that was left out cannot be seen, and gets no alert. Narrow the query."
 _NEEDS_A_USER = "A chat needs a user, and `seizu seed` saved this version. Change a field as the user to chat as."
 logger = logging.getLogger(__name__)
 
@@ -211,6 +212,9 @@ def _succeed(query: ScheduledQuery, run: Run, result: Result) -> None:
     if found:
         notes += found.notes
         ending |= {"new": len(found.new), "resolved": len(found.resolved), "total": found.total}
+        if reading.result.truncated or reading.result.limited or reading.failed:
+            notes.append(_CANNOT_SEE)
+            ending["stop_reason"] = CUT
     if reading.is_demo:
         notes.append(DEMO_NOTE)
     with transaction.atomic():

@@ -2,7 +2,7 @@
 
 The clock, a scan or a person fires a schedule. With its trigger locked, that makes a run, which is skipped if another
 is under way and else begins its work. Whoever ends the work calls `Run.finish`, and queues the run's deliveries in the
-same transaction.
+same transaction. A run that fails for a reason that may pass, and has had no effect, is made up for by another.
 """
 
 import logging
@@ -28,7 +28,7 @@ from seizu.resources.spec import S
 
 M = TypeVar("M", ScheduledChat, ScheduledQuery, Workflow)
 
-_SHOWN = ("status", "cause", "version", "error", "created_at", "ended_at")
+_SHOWN = ("status", "cause", "version", "error", "created_at", "ended_at", "retry_at")
 logger = logging.getLogger(__name__)
 
 
@@ -104,6 +104,15 @@ class Schedules(Resource[M, S]):
         if trigger and trigger.enabled:
             self._fire(schedule_id, "workflow")
 
+    @transaction.atomic
+    def fire_again(self, failed: Run) -> None:
+        """Make up for a run that failed, unless another has begun since or the schedule has been turned off."""
+        trigger = triggers.lock_trigger(failed.schedule_id)
+        owed = Run.objects.filter(pk=failed.pk, retry_at__isnull=False)
+        if trigger and trigger.enabled and owed.exists():
+            self._fire(failed.schedule_id, "retry", record_skip=False)
+        owed.update(retry_at=None)
+
     def _fire(self, schedule_id: str, cause: str, *, record_skip: bool = True) -> bool:
         """Start a run, and return False if one is under way. The claim stands if this fails, so nothing repeats it."""
         try:
@@ -114,8 +123,7 @@ class Schedules(Resource[M, S]):
                     if record_skip:
                         self.skip(SYSTEM, row, run)
                     return False
-                run.save(force_insert=True)
-                self.begin(SYSTEM, row, run)
+                self._start(SYSTEM, row, run)
         except OUTAGE:
             raise
         except Exception:
@@ -135,10 +143,16 @@ class Schedules(Resource[M, S]):
         if under_way:
             self.skip(actor, row, run)
         else:
-            run.save(force_insert=True)
-            self.begin(actor, row, run)
+            self._start(actor, row, run)
             triggers.count_as_fired(trigger)
         return run
+
+    def _start(self, actor: Actor, row: M, run: Run) -> None:
+        if failed := self.runs_of(row.pk).filter(retry_at__isnull=False).first():
+            run.attempt = failed.attempt + 1
+            Run.objects.filter(pk=failed.pk).update(retry_at=None)
+        run.save(force_insert=True)
+        self.begin(actor, row, run)
 
     def skip(self, actor: Actor, row: M, run: Run) -> None:
         run.status, run.stop_reason, run.ended_at = RunStatus.SKIPPED, "run_in_progress", timezone.now()
@@ -164,6 +178,12 @@ class Schedules(Resource[M, S]):
             }
             for run in runs
         ]
+
+
+def retry_due(kinds: Mapping[str, Schedules[Any, Any]], now: datetime) -> None:
+    due = Run.objects.filter(retry_at__lte=now, kind__in=[kind for kind in kinds if kinds[kind].is_on()])
+    for failed in list(due.only("kind", "schedule_id").order_by("retry_at")):
+        kinds[failed.kind].fire_again(failed)
 
 
 def fire_on_scans(kinds: Mapping[str, Schedules[Any, Any]]) -> None:

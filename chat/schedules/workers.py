@@ -1,10 +1,7 @@
-"""What scheduled queries and workflows share: a worker claims a run, and does it as whoever edited the schedule last.
+"""What scheduled queries and workflows share: a worker claims a run, and does it as the schedule's last editor."""
 
-A run is never retried: the next firing is the next try.
-"""
-
-import asyncio
 import logging
+import time
 from collections.abc import Coroutine
 from concurrent.futures import wait
 from contextlib import suppress
@@ -31,18 +28,25 @@ from seizu.core.coordination import offer_task
 from seizu.core.db import OUTAGE, release_connection, single_write, unsynced
 from seizu.core.errors import Conflict, Problem
 from seizu.core.storable import Json, storable_text
+from seizu.graph.backend import QueryTimeout
+from seizu.graph.fair_queue import Asker, asker, asking
 from seizu.resources.registry import Action, NoArguments, Who
 from seizu.resources.spec import S
 
 T = TypeVar("T")
 M = TypeVar("M", ScheduledQuery, Workflow)
 
+CUT = "cut"
+"""The `stop_reason` of a run that may have missed new findings."""
 _RUNS_KEPT = 500
 _RENEW_SECONDS = 3
-# Longer than a turn's lease. One sync starts many runs at once, and a run that is given up waits for the next firing.
+# Longer than a turn's lease. One sync starts many runs at once, and their results can keep a worker busy for long.
 _LOST_AFTER = timedelta(seconds=90)
 _OFFER_AGAIN_AFTER = timedelta(seconds=5)
 logger = logging.getLogger(__name__)
+
+_under_way: dict[object, tuple["WorkerSchedules[Any, Any]", str]] = {}
+"""The runs that this process has claimed or is about to."""
 
 
 class WorkerSchedules(Schedules[M, S]):
@@ -115,7 +119,15 @@ class WorkerSchedules(Schedules[M, S]):
         offer_task(f"{self.name}.run", run_id)
 
     def execute(self, run_id: str) -> None:
-        """Claim a queued run, and take it to its end."""
+        """Claim a queued run, and take it to its end. A process that is shutting down leaves it to the sweeper."""
+        _under_way[mark := object()] = self, run_id
+        try:
+            if leases.Runner.accepting:
+                self._execute(run_id)
+        finally:
+            del _under_way[mark]
+
+    def _execute(self, run_id: str) -> None:
         queued = Run.objects.filter(pk=run_id, status=RunStatus.QUEUED)
         with single_write():
             if not queued.update(status=RunStatus.RUNNING, lease_at=Now()):
@@ -124,9 +136,10 @@ class WorkerSchedules(Schedules[M, S]):
         if run is None or (row := self._row_of(run)) is None:
             return
         try:
-            self.work(row, run)
+            with asking(Asker(row.updated_by_id)):
+                self.work(row, run)
         except Problem as problem:
-            self._fail(row, run_id, storable_text(problem.message[:2000]))
+            self._fail(row, run_id, storable_text(problem.message[:2000]), retry=may_pass(problem))
         except OUTAGE:
             raise
         except Exception:
@@ -140,21 +153,27 @@ class WorkerSchedules(Schedules[M, S]):
             self._offer(run.pk)
         is_lost = leases.lease_is_stale() & Q(lease_at__lt=Now() - _LOST_AFTER)
         for run in list(runs.filter(is_lost, status=RunStatus.RUNNING)):
-            if row := self._row_of(run):
-                self._fail(row, run.pk, "The worker stopped during the run.", is_lost)
+            self.give_up(run, is_lost)
+
+    def give_up(self, run: Run, *only_if: Q) -> None:
+        if row := self._row_of(run):
+            self._fail(row, run.pk, "The worker stopped during the run.", *only_if, retry=True)
 
     def _row_of(self, run: Run) -> M | None:
         return self.model.objects.select_related("updated_by").filter(pk=run.schedule_id).first()
 
     @transaction.atomic
-    def _fail(self, row: M, run_id: str, error: str, *only_if: Q) -> None:
+    def _fail(self, row: M, run_id: str, error: str, *only_if: Q, retry: bool = False) -> None:
         """Fail a run. It is loaded afresh, since an ending that was rolled back may have changed the caller's copy."""
-        run = Run.objects.filter(pk=run_id).first()
-        if run and self.finish(row, run, RunStatus.FAILURE, *only_if, error=error):
+        lock_trigger(row.pk)
+        run = Run.objects.select_for_update().filter(pk=run_id).first()
+        if run and self.finish(row, run, RunStatus.FAILURE, *only_if, retry=retry, error=error):
             self.report(row, run)
 
-    def finish(self, row: M, run: Run, status: RunStatus, *only_if: Q, **ending: Any) -> bool:
+    def finish(self, row: M, run: Run, status: RunStatus, *only_if: Q, retry: bool = False, **ending: Any) -> bool:
         lock_trigger(row.pk)
+        if retry and row.enabled and run.has_only_read:
+            ending |= run.with_a_retry()
         return run.finish(status, *only_if, version=row.version, ran_as=runs_as(row), **ending)
 
     def report(self, row: M, run: Run) -> None:
@@ -171,10 +190,30 @@ class WorkerSchedules(Schedules[M, S]):
             runs.filter(pk__lte=surplus[0]).delete()
 
     def ended_differently(self, run: Run) -> bool:
-        """Say whether the last run had another status or error. One that fails every minute thus says so once."""
+        """Say whether the last run had another status or error. One that fails every minute thus says so once.
+
+        One whose result is cut says so again each day, since its silence would pass for having found nothing new.
+        """
         reported = self.runs_of(run.schedule_id).filter(waited=False).exclude(status=RunStatus.SKIPPED)
-        before = reported.exclude(pk=run.pk).values_list("status", "error").first() or (RunStatus.SUCCESS, "")
-        return (run.status, run.error) != before
+        before = reported.exclude(pk=run.pk).first() or Run(status=RunStatus.SUCCESS)
+        if run.stop_reason == CUT and before.created_at.date() != run.created_at.date():
+            return True
+        return (run.status, run.error, run.stop_reason) != (before.status, before.error, before.stop_reason)
+
+
+def may_pass(problem: Problem) -> bool:
+    """A query that ran out of time may only have met a busy moment."""
+    return problem.status >= 500 or problem.code == QueryTimeout.code
+
+
+def drain(give_up_at: float) -> None:
+    """Let this process's runs end, and then give up the rest, so that their retries need not wait out a lease."""
+    while _under_way and time.monotonic() < give_up_at:
+        time.sleep(0.05)
+    with suppress(*OUTAGE):
+        for schedules, run_id in list(_under_way.values()):
+            if run := Run.objects.filter(pk=run_id, status=RunStatus.RUNNING).first():
+                schedules.give_up(run)
 
 
 def runs_as(row: ScheduledQuery | Workflow) -> str:
@@ -190,14 +229,18 @@ def check_editor(row: ScheduledQuery | Workflow) -> None:
 
 
 def wait_with_lease(run_id: str, work: Coroutine[Any, Any, T], seconds: float) -> T:
-    """Wait for work, and renew the run's lease from this thread, since large results keep the shared ones busy."""
+    """Wait for work, and renew the run's lease from this thread, since large results keep the shared ones busy.
+
+    Time spent in the graph's queue does not count towards `seconds`.
+    """
     release_connection()
-    working = runtime.submit(asyncio.wait_for(work, seconds))
+    working, left = runtime.submit(work), seconds
     while wait([working], _RENEW_SECONDS).not_done:
+        if not asker().queued:
+            left -= _RENEW_SECONDS
+        if left <= 0 and working.cancel():
+            raise Problem(f"The run went past its limit of {seconds:g} s.")
         with suppress(*OUTAGE), unsynced(), single_write():
             Run.objects.filter(pk=run_id).update(lease_at=Now())
         release_connection()
-    try:
-        return working.result()
-    except TimeoutError:
-        raise Problem(f"The run went past its limit of {seconds:g} s.") from None
+    return working.result()

@@ -24,7 +24,7 @@ from chat.schedules.activities import (
 )
 from chat.schedules.models import Workflow
 from chat.schedules.triggers import Schedule, WatchedScan, check_one_trigger, run_again_after_sync
-from chat.schedules.workers import WorkerSchedules, check_editor, wait_with_lease
+from chat.schedules.workers import WorkerSchedules, check_editor, may_pass, wait_with_lease
 from seizu.config import config
 from seizu.core.db import OUTAGE, single_write
 from seizu.core.errors import Conflict, Problem
@@ -223,8 +223,8 @@ class Workflows(WorkerSchedules[Workflow, WorkflowFields]):
             if not running.run_stage(number, stage):
                 break
         with transaction.atomic():
-            if self.finish(row, run, running.status, **running.ending()):
-                run.waited = running.waits
+            if self.finish(row, run, running.status, retry=running.may_pass, **running.ending()):
+                run.waited |= running.waits
                 self.report(row, run)
 
     def announce(self, row: Workflow, run: Run) -> None:
@@ -254,7 +254,7 @@ class _Running:
     """A run on its way through the stages. Each activity's record is stored as its stage begins and ends."""
 
     def __init__(self, workflow: Workflow, run: Run) -> None:
-        self.waits = False
+        self.waits = self.may_pass = False
         self._workflow, self._run = workflow, run
         self._outputs: dict[str, Output] = {}
         self._tables: list[Json] = []
@@ -280,7 +280,7 @@ class _Running:
         if self.status == RunStatus.FAILURE:
             return False
         # Once an activity has had an effect, a second run would repeat it.
-        if self._syncing and all(record["type"] == "query" for record in self._run.activities):
+        if self._syncing and self._run.has_only_read:
             with transaction.atomic():
                 self.waits = run_again_after_sync(self._workflow.pk, self._syncing)
         return not self.waits
@@ -299,7 +299,9 @@ class _Running:
             record |= {"status": RunStatus.FAILURE, "error": failed.message, "thread_id": failed.thread_id}
         except Problem as problem:
             record |= {"status": RunStatus.FAILURE, "error": storable_text(problem.message[:2000])}
+            self.may_pass |= may_pass(problem)
         except OUTAGE:
+            self.may_pass = True
             record |= {"status": RunStatus.FAILURE, "error": "The database could not be reached."}
         except Exception:
             logger.exception("Activity %s of run %s failed", job.place, job.run.pk)

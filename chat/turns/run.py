@@ -5,6 +5,7 @@ and skills, and `end.py` holds the last transaction.
 """
 
 from dataclasses import dataclass, replace
+from datetime import timedelta
 
 from django.db.models import Q
 from django.db.models.functions import Now
@@ -61,6 +62,10 @@ def claim_turn(turn_id: str, claim: str) -> ClaimedTurn | None:
         reap(pk=turn_id)
         return None
     request = turn.request
+    if turn.unattended and turn.expires_at is None and request.time_limit:
+        turn.expires_at = timezone.now() + timedelta(seconds=request.time_limit)
+        with single_write():
+            claimable.update(expires_at=turn.expires_at)
     resumed = [] if request.message else branches.since_question(turn_id)
     finished_calls = FinishedCalls(resumed if request.continue_response else ())
     start = Start(branches.transcript(turn_id), finished_calls, list(request.decided), tools_for_files(request))

@@ -69,7 +69,7 @@ def start_turn(
             if not (is_crowded and reap(owner=owner)):
                 raise
     if offer:
-        transaction.on_commit(lambda: hand_off(turn.pk))
+        transaction.on_commit(lambda: hand_off(turn.pk, unattended=request.unattended))
     return Admission(turn.pk, created=True)
 
 
@@ -165,8 +165,8 @@ def _with_decisions(session: Session, request: TurnRequest) -> TurnRequest:
 
 def _store(session: Session, request: TurnRequest, models: ModelChoice, key: str, parent_id: str) -> Turn:
     """Write the turn, its question and the start of its stream, and make it the session's head."""
-    seconds = config.CHAT_SCHEDULE_TIMEOUT_SECONDS if request.unattended else config.CHAT_TURN_TIMEOUT_SECONDS
-    seconds = request.time_limit_seconds or seconds
+    # An unattended turn waits for as long as it takes, and its time starts when it is claimed.
+    seconds = 0 if request.unattended else request.time_limit
     turn = Turn.objects.create(
         session=session,
         owner_id=session.owner_id,
@@ -227,19 +227,23 @@ def _title_from(question: str) -> str:
     return textwrap.wrap(line, _AUTOMATIC_TITLE_LENGTH - 1, break_on_hyphens=False)[0] + "…"
 
 
-def hand_off(turn_id: str) -> bool:
+def hand_off(turn_id: str, *, unattended: bool = False) -> bool:
     """Offer the turn to the workers, and return whether the queue took it."""
-    return offer_task("chat.run_turn", turn_id)
+    return offer_task("chat.run_unattended_turn" if unattended else "chat.run_turn", turn_id)
 
 
 def hand_off_waiting(*, at_once: bool = False) -> None:
     """Offer again each turn that nobody has claimed, waiting longer each time."""
-    now = timezone.now()
+    now, offered = timezone.now(), []
     unclaimed = Turn.objects.filter(status=Status.RUNNING, claim="")
-    for turn in list(unclaimed.only("handed_off_at", "hand_offs").order_by("pk")):
+    for turn in list(unclaimed.only("handed_off_at", "hand_offs", "unattended").order_by("unattended", "pk")):
         wait = min(_FIRST_HAND_OFF_WAIT_SECONDS * 2 ** min(turn.hand_offs - 1, 10), _LONGEST_HAND_OFF_WAIT_SECONDS)
+        if turn.unattended:  # Most likely it is only waiting for room.
+            wait = _LONGEST_HAND_OFF_WAIT_SECONDS
         if at_once or turn.handed_off_at + timedelta(seconds=wait) <= now:
-            if not hand_off(turn.pk):
-                return
-            with single_write():
-                Turn.objects.filter(pk=turn.pk, claim="").update(handed_off_at=now, hand_offs=F("hand_offs") + 1)
+            if not hand_off(turn.pk, unattended=turn.unattended):
+                break
+            offered.append(turn.pk)
+    if offered:
+        with single_write():
+            Turn.objects.filter(pk__in=offered, claim="").update(handed_off_at=now, hand_offs=F("hand_offs") + 1)

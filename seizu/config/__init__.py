@@ -240,7 +240,9 @@ class Config(_StageSettings):
     CHAT_SCHEDULES_ENABLED: bool = True
     """Whether users may schedule chats. Off, their routes are gone and nothing stored fires."""
     CHAT_SCHEDULE_TIMEOUT_SECONDS: Amount = 600
-    """Time limit of a scheduled run, its wait for a worker included."""
+    """Time limit of a scheduled chat's run, from when a worker takes it up."""
+    CHAT_SCHEDULE_MAX_RUNNING: Annotated[int, Field(ge=1)] = 16
+    """Scheduled chats that one worker runs at once, in at most a quarter of its threads. Others wait."""
     CHAT_SESSION_REAP_ENABLED: bool = False
     """Whether beat deletes idle sessions."""
     CHAT_SESSION_REAP_IDLE_SECONDS: Amount = 2_592_000

@@ -32,6 +32,7 @@ from seizu.config import config
 from seizu.core import http, runtime
 from seizu.core.coordination import background_work
 from seizu.core.db import release_connection, single_write
+from seizu.core.lanes import Lane
 from seizu.core.storable import Json, storable_text
 from seizu.delivery import formats
 from seizu.delivery.destinations import is_web_address
@@ -43,6 +44,7 @@ _SHORTEST_KEY = 24
 _SMTP_PORTS = {"smtp": 587, "smtps": 465, "smtp+plain": 25}
 # Slack answers with a code alone, and Teams with one in JSON. Anything more might repeat the URL.
 _ERROR_CODE = re.compile(r'\A([a-z]+(?:_[a-z]+)+)\Z|"code": ?"([A-Za-z]{1,60})"')
+_lane = Lane(lambda: 16)
 logger = logging.getLogger(__name__)
 
 
@@ -59,6 +61,13 @@ class NotDelivered(Exception):
 @shared_task(name="delivery.attempt")
 @background_work()
 def attempt(delivery_id: str) -> None:
+    """Destinations take turns, so that one which has stopped answering does not hold up the others."""
+    destination = Delivery.objects.filter(pk=delivery_id).values_list("destination_name", flat=True).first()
+    _lane.run(delivery_id, lambda: _attempt(delivery_id), destination)
+
+
+@background_work()
+def _attempt(delivery_id: str) -> None:
     if not (delivery := _claim(delivery_id)):
         return
     release_connection()
