@@ -75,7 +75,8 @@ class ParkedCall(Shape):
 
 class GateView(GuardedView):
     def call(self, name: str, arguments: Json) -> Result | Parked:
-        caller = Caller(self.actor, session_id=token_session(self.request.auth))
+        token: Any = self.request.auth
+        caller = Caller(self.actor, session_id=token_session(token))
         outcome = runtime.run(call_tool(caller, name, arguments))
         if isinstance(outcome, Refusal):
             headers = GraphBusy.HEADERS if outcome.code == GraphBusy.code else None

@@ -13,6 +13,30 @@ _DJANGO_COMMANDS_THAT_NEED_TABLES = {
     "loaddata",
     "shell",
 }
+_FOR_A_SERVER_ONLY = {"login", "logout"}
+_FOR_A_SERVER_OR_HERE = {"ask", "export", "plugin", "seed"}
+
+
+def _with_command_first(arguments: list[str]) -> list[str]:
+    """Let `--api-url` stand before the command too."""
+    option, equals, _ = "".join(arguments[:1]).partition("=")
+    length = 1 if equals else 2
+    if option != "--api-url" or len(arguments) <= length:
+        return arguments
+    return [arguments[length], *arguments[:length], *arguments[length + 1 :]]
+
+
+def _choose_place(arguments: list[str]) -> None:
+    """Tell the settings of a command for a server, before they would make a data folder."""
+    from seizu.config import Config, config
+
+    command, is_told = "".join(arguments[:1]), any(each.partition("=")[0] == "--api-url" for each in arguments)
+    if command in _FOR_A_SERVER_ONLY | _FOR_A_SERVER_OR_HERE:
+        Config.is_remote_command = command in _FOR_A_SERVER_ONLY or is_told or bool(config.SEIZU_API_URL)
+    elif is_told:
+        sys.exit(f"--api-url is for these commands: {', '.join(sorted(_FOR_A_SERVER_ONLY | _FOR_A_SERVER_OR_HERE))}.")
+    elif config.SEIZU_API_URL and command.isalpha() and command != "help":
+        print(f"Warning: `seizu {command}` ignores SEIZU_API_URL, and works on this machine's data.", file=sys.stderr)
 
 
 def _print_as_utf8() -> None:
@@ -38,12 +62,14 @@ def main() -> None:
 
         print(version("seizu"))  # Django would give its own.
         return
-    if _DJANGO_COMMANDS_THAT_NEED_TABLES.intersection(sys.argv[1:2]):
+    arguments = _with_command_first(sys.argv[1:])
+    _choose_place(arguments)
+    if _DJANGO_COMMANDS_THAT_NEED_TABLES.intersection(arguments[:1]):
         django.setup()
         from seizu.core.commands import prepare_database
 
         prepare_database()
     try:
-        execute_from_command_line(["seizu", *sys.argv[1:]])
+        execute_from_command_line(["seizu", *arguments])
     except KeyboardInterrupt:
         sys.exit(130)

@@ -80,7 +80,7 @@ def _channel_layer() -> dict[str, Any]:
 
 
 DEBUG = False
-SECRET_KEY = config.SEIZU_SECRET_KEY or _generated_secret_key()
+SECRET_KEY = config.SEIZU_SECRET_KEY or ("" if config.is_remote_command else _generated_secret_key())
 ROOT_URLCONF = "seizu.urls"
 APPEND_SLASH = False
 USE_I18N = False
@@ -168,7 +168,7 @@ STATIC_URL = "/static/"
 STATICFILES_DIRS = [_ASSETS / "static"] if _ASSETS != _PACKAGE else []
 WHITENOISE_USE_FINDERS = True
 
-DATABASES = {"default": _postgres() if config.is_cluster else _sqlite()}
+DATABASES = {} if config.is_remote_command else {"default": _postgres() if config.is_cluster else _sqlite()}
 # Sign-in throttles live here, so they hold across processes and while Redis is down.
 CACHES = {
     "default": {
@@ -231,7 +231,7 @@ if _BEHIND_TLS:
 SILENCED_SYSTEM_CHECKS = ["security.W005", "security.W021", "oauth2_provider.W008"]
 DATA_UPLOAD_MAX_MEMORY_SIZE = 2**20
 # By path. A package of skills may have 64 MiB, and the rest is for the form around it.
-UPLOAD_LIMITS = dict.fromkeys(["/api/v1/plugins", "/admin/skills/plugin/add/"], 65 * 2**20)
+UPLOAD_LIMITS = dict.fromkeys(["/api/v1/plugins", "/api/v1/seed", "/admin/skills/plugin/add/"], 65 * 2**20)
 UPLOAD_LIMITS["/api/v1/chat/files"] = config.CHAT_ATTACHMENT_MAX_BYTES
 CONTENT_SECURITY_POLICY = {
     "DIRECTIVES": {

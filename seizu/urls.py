@@ -97,6 +97,7 @@ api: list[URLPattern | URLResolver] = [
     path("", include(query_routes)),
     path("", include(workflow_routes)),
     path("", include(deliveries.api)),
+    path("", include("seizu.resources.seeding")),
     path("", include(all_routes())),
 ]
 pages: list[URLPattern | URLResolver] = [

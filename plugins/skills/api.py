@@ -4,7 +4,7 @@ from django.http import HttpResponse
 from django.urls import path
 from drf_spectacular.types import OpenApiTypes
 from drf_spectacular.utils import extend_schema
-from pydantic import BaseModel
+from pydantic import BaseModel, create_model
 from rest_framework import serializers
 from rest_framework.parsers import MultiPartParser
 from rest_framework.request import Request
@@ -20,6 +20,7 @@ from plugins.skills.resource import (
     PluginSkill,
     digest_at,
     publish,
+    purge,
     set_skill_enabled,
     shown_skill,
     skill_of,
@@ -28,13 +29,16 @@ from plugins.skills.resource import (
 from plugins.skills.skillfile import Extras
 from seizu.accounts.access import GuardedView, held_by
 from seizu.core.rest import PageQuery, Pagination, Shape, Text
+from seizu.core.storable import storable_text
 from seizu.resources.api import ListQuery, ResourceView, response_schemas, routes
 
 _WHOLE, _PAGE = response_schemas(PLUGINS)
+_PUBLISHED = create_model("PublishedPlugin", __base__=_WHOLE, message=(str, ...))
 
 
 class UploadQuery(Shape):
     name = Text(max_length=64, default="", help_text="For a package that has no manifest to name it.")
+    folder = Text(max_length=255, default="", help_text="What to call the archive's folder, instead of its own name.")
     comment = Text(max_length=500, default="", help_text="Why, for the list of revisions.")
     edits = serializers.ChoiceField(
         EDITS_CHOICES,
@@ -75,7 +79,7 @@ class PluginsView(ResourceView):
         operation_id="plugins_publish",
         parameters=[UploadQuery],
         request={"application/zip": OpenApiTypes.BINARY},
-        responses={200: _WHOLE, 201: _WHOLE},
+        responses={200: _PUBLISHED, 201: _PUBLISHED},
     )
     def post(self, request: Request) -> Response:
         """Publish a zip archive, sent as the body or as the one file of a form.
@@ -84,9 +88,11 @@ class PluginsView(ResourceView):
         skill that was edited in Seizu and `edits` does not say which to keep.
         """
         query = UploadQuery.read(request.query_params)
-        draft = read_package(_uploaded(request), query["name"])
+        source = _uploaded(request)
+        source.name = query["folder"] or source.name
+        draft = read_package(source, query["name"])
         published = publish(self.who, draft, query["comment"], query.get("edits"))
-        shown = PLUGINS.shown(published.plugin) | {"warnings": draft.contents.all_warnings}
+        shown = PLUGINS.shown(published.plugin) | {"warnings": draft.contents.all_warnings, "message": str(published)}
         return Response(shown, 200 if published.effect == "unchanged" else 201)
 
 
@@ -112,6 +118,22 @@ class DownloadView(ResourceView):
     def get(self, request: Request, row_id: str, version: int) -> HttpResponse:
         """Download a revision as a zip archive."""
         return zip_response(PLUGINS.get(self.who, row_id), version)
+
+
+class Purged(Shape):
+    erased = serializers.IntegerField(help_text="How many revisions.")
+
+
+class PurgeView(ResourceView):
+    resource = PLUGINS
+
+    def required_permission(self) -> str:
+        return PLUGINS.permission("delete")
+
+    @extend_schema(operation_id="plugins_purge", request=None, responses=Purged)
+    def post(self, request: Request, row_id: str) -> Response:
+        """Erase a plugin's earlier revisions for good, or all of them if it has been deleted."""
+        return Response({"erased": purge(self.who, storable_text(row_id))})
 
 
 class SkillView(ResourceView):
@@ -154,5 +176,6 @@ urlpatterns = [
     path("plugins", PluginsView.as_view()),
     *(route for route in routes(PLUGINS) if str(route.pattern) != "plugins"),
     path("plugins/<str:row_id>/versions/<int:version>/download", DownloadView.as_view()),
+    path("plugins/<str:row_id>/purge", PurgeView.as_view()),
     path("plugins/<str:row_id>/skills/<str:skill_id>", SkillView.as_view()),
 ]

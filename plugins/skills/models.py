@@ -173,10 +173,11 @@ def _diff_file(*versions: bytes | None) -> list[str]:
 
 class EditedSkills(Conflict):
     code = "edited_skills"
+    advice = "Set edits to keep, for Seizu's, or to replace, for the package's."
 
     def __init__(self, skill_ids: list[str]) -> None:
         self.reason = f"The package changes skills that were also edited in Seizu: {', '.join(skill_ids)}."
-        super().__init__(f"{self.reason} Set edits to keep, for Seizu's, or to replace, for the package's.")
+        super().__init__(f"{self.reason} {self.advice}")
 
 
 def edits_of(digest: str) -> dict[str, str]:

@@ -9,7 +9,7 @@ from typing import Literal
 from django.template.defaultfilters import pluralize
 from pydantic import Field
 
-from plugins.skills.archive import BadPackage, Files, Source, from_path
+from plugins.skills.archive import BadPackage, Files, Source, from_path, from_zip, to_zip
 from plugins.skills.models import (
     EditsChoice,
     Package,
@@ -40,10 +40,10 @@ from plugins.skills.skillfile import MAX_ID, Extras, Parameter, Skill, id_for, p
 from seizu.accounts.audit import audit
 from seizu.accounts.roles import require
 from seizu.core.errors import NotFound
-from seizu.core.storable import Json
+from seizu.core.storable import Json, storable_text
 from seizu.core.text import choose_among
 from seizu.resources import changes
-from seizu.resources.registry import THE_SYSTEM, Keys, Resource, Who, register
+from seizu.resources.registry import THE_SYSTEM, Attachment, Beside, Keys, Resource, Who, register
 from seizu.resources.spec import Fault, Invalid, Spec, parse
 
 _SHIPPED = "Shipped with Seizu."
@@ -128,10 +128,10 @@ class Plugins(Resource[Plugin, PluginFields]):
     def from_older_section(self, key: str, entry: Json) -> Json:
         return _skillset_as_plugin(key, parse(_Skillset, entry))
 
-    def with_files(self, key: str, entry: Json, folder: Path) -> Json:
+    def with_files(self, key: str, entry: Json, beside: Beside) -> Json:
         """Store the entry's package. A choice that the entry does not state stays as the operator left it."""
         stated = parse(_PluginEntry, entry)
-        digest = _package_of(stated, str(key), folder)
+        digest = _package_of(stated, str(key), beside)
         contents = contents_of(digest)
         known = sorted({*contents.skills, *edits_of(digest)})
         installed = Plugin.objects.filter(pk=contents.id).first()
@@ -142,6 +142,22 @@ class Plugins(Resource[Plugin, PluginFields]):
             is_on[id_for(name)] = enabled
         choices = stated.model_dump(include={"enabled", "groups"}, exclude_none=True)
         return {"digest": digest, "skills_off": [skill_id for skill_id, on in is_on.items() if not on], **choices}
+
+    def attachments(self, entry: Json, folder: Path) -> dict[str, Attachment]:
+        """Files that are no package stay on this machine."""
+        try:
+            stated = parse(_PluginEntry, entry)
+        except Invalid:
+            return {}  # Seeding names the line.
+        if not stated.source:
+            return {}
+        try:
+            source = from_path(folder / stated.source)
+            read_package(source, stated.name)
+        except BadPackage as fault:
+            return {stated.source: Attachment(error=fault.message, exists=_is_there(folder, stated.source))}
+        packed = base64.b64encode(to_zip("package", source.files)).decode()
+        return {stated.source: Attachment(zip=packed, name=storable_text(source.name), warnings=source.warnings)}
 
     def match(self, key: str, fields: Json) -> Plugin | None:
         return Plugin.objects.filter(pk=contents_of(fields["digest"]).id).first()
@@ -302,21 +318,40 @@ class _PluginEntry(Spec):
     edits: EditsChoice | None = None
 
 
-def _package_of(entry: _PluginEntry, key: str, folder: Path) -> str:
+def _package_of(entry: _PluginEntry, key: str, beside: Beside) -> str:
     if entry.source and (entry.files or entry.base64_files):
         raise Fault("Give either a source or files.", "source")
     if entry.files or entry.base64_files:
         return store_upload(read_package(Source(entry.name or key, _inline_files(entry)), entry.name), entry.edits)
-    path = folder / entry.source
-    if entry.digest and not (entry.source and path.exists()) and Package.objects.filter(pk=entry.digest).exists():
+    is_there = entry.source and _is_there(beside, entry.source)
+    if entry.digest and not is_there and Package.objects.filter(pk=entry.digest).exists():
         return store_upload(draft_of(entry.digest), entry.edits)
     if entry.source:
-        return store_upload(read_package(from_path(path), entry.name), entry.edits)
+        return store_upload(read_package(_source_at(beside, entry.source), entry.name), entry.edits)
     if installed := Plugin.objects.filter(pk=id_for(entry.name or key)).first():
         return installed.digest
     if id_for(entry.name or key) == shipped_package().contents.id:
         return store_package(shipped_package())
     raise Fault("No such plugin is installed. Give the path of its folder or archive.", "source")
+
+
+def _is_there(beside: Beside, name: str) -> bool:
+    return (beside / name).exists() if isinstance(beside, Path) else name in beside and beside[name].exists
+
+
+def _source_at(beside: Beside, name: str) -> Source:
+    if isinstance(beside, Path):
+        return from_path(beside / name)
+    if name not in beside:
+        raise Fault("Its files were not sent. Put them in `packages`, or give `files` instead.", "source")
+    sent = beside[name]
+    if sent.error:
+        raise BadPackage(sent.error)
+    try:
+        source = from_zip(base64.b64decode(sent.zip, validate=True), name)
+    except ValueError:
+        raise Fault("Its `zip` in `packages` is not base64.", "source") from None
+    return Source(sent.name or source.name, source.files, [*sent.warnings, *source.warnings])
 
 
 def _inline_files(entry: _PluginEntry) -> Files:

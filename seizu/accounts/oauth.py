@@ -41,10 +41,9 @@ from seizu.accounts.tokens import MAX_NAME, MCP_PATH, RESOURCE_METADATA_PATH, di
 from seizu.config import config, is_private_channel
 from seizu.core.db import advisory_lock
 from seizu.core.errors import Problem
+from seizu.core.remote import CLIENT_ID as COMMAND_LINE
 from seizu.core.rest import Shape, Text, parse_json_object
 
-COMMAND_LINE = "seizu-cli"
-"""The id of the one client that does not register itself, and the only one whose tokens have the scope `api`."""
 _RATES = {"register": "30/m/ip,300/d/ip"}
 _KEPT_IF_NEVER_USED = timedelta(days=7)
 _KEPT_AFTER_LAST_TOKEN = timedelta(days=60)
@@ -53,6 +52,7 @@ _REFRESH_RACE = timedelta(seconds=30)
 
 
 def _scope_of(client: Any) -> str:
+    """Give `api` only to the command line, the one client that does not register itself."""
     return ApiToken.Scope.API.value if client.client_id == COMMAND_LINE else ApiToken.Scope.MCP.value
 
 

@@ -289,8 +289,8 @@ def token_page(request: HttpRequest) -> HttpResponse:
     made = _create_once(request, user, form) if form.is_bound else None
     own = user.tokens.order_by("-pk")
     listed = [*own.filter(tokens.working()), *own.exclude(tokens.working())[:_ENDED_SHOWN]]
-    context = {"form": form, "made": made, "tokens": listed, "edit": Edit(request)}
-    context["mcp_url"] = public_address(request, tokens.MCP_PATH) if config.MCP_ENABLED else ""
+    mcp_url = public_address(request, tokens.MCP_PATH) if config.MCP_ENABLED else ""
+    context = {"form": form, "made": made, "tokens": listed, "edit": Edit(request), "mcp_url": mcp_url}
     return render(request, "account/tokens.html", context, status=400 if form.errors else 200)
 
 

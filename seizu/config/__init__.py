@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator
 from difflib import get_close_matches
 from ipaddress import ip_address, ip_network
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any, Literal, Self
+from typing import TYPE_CHECKING, Annotated, Any, ClassVar, Literal, Self
 from urllib.parse import unquote, urlsplit
 
 import platformdirs
@@ -152,6 +152,9 @@ class Config(_StageSettings):
         case_sensitive=True, env_ignore_empty=True, str_strip_whitespace=True, use_attribute_docstrings=True
     )
 
+    is_remote_command: ClassVar[bool] = False
+    """Whether this process only talks to a server, and so has no data folder and no database."""
+
     SEIZU_DATA_DIR: Annotated[Path, AfterValidator(lambda path: path.expanduser().absolute())] = Field(
         default_factory=lambda: platformdirs.user_data_path("seizu")
     )
@@ -160,6 +163,10 @@ class Config(_StageSettings):
     """Signs sessions. Generated in embedded mode, required in a cluster."""
     SEIZU_PUBLIC_URL: Origin = ""
     """The address at which people reach Seizu. `https` turns on secure cookies, HSTS and a redirect from HTTP."""
+    SEIZU_API_URL: str = ""
+    """The server that `ask`, `seed`, `export` and `plugin` work on, instead of this machine's data."""
+    SEIZU_TOKEN: str = Field(default="", repr=False)
+    """Their token for it, of scope `api`. Without one they use what `seizu login` keeps."""
     SEIZU_HSTS_SECONDS: Count = 31_536_000
     """How long browsers refuse plain HTTP to that host, on any port, if the address is `https`."""
     SEIZU_TRUSTED_PROXIES: Count = 0

@@ -1,9 +1,9 @@
 """What commands share: a mistake told in one line, and a database that is migrated before it is used."""
 
 import re
-from argparse import ArgumentParser, _SubParsersAction
+from argparse import SUPPRESS, ArgumentParser, _SubParsersAction
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
 from importlib.metadata import version
 from typing import Any, NoReturn
 
@@ -33,12 +33,11 @@ class _BriefParser(CommandParser):
         raise CommandError(message)
 
 
-def _make_brief(parser: ArgumentParser) -> None:
-    """Change the class of a parser and its subparsers, which Django offers no way to choose."""
-    parser.__class__ = _BriefParser
+def _parsers_in(parser: ArgumentParser) -> Iterator[ArgumentParser]:
+    yield parser
     for action in parser._actions:
         for subparser in action.choices.values() if isinstance(action, _SubParsersAction) else ():
-            _make_brief(subparser)
+            yield from _parsers_in(subparser)
 
 
 class SeizuCommand(BaseCommand):
@@ -52,7 +51,8 @@ class SeizuCommand(BaseCommand):
 
     def create_parser(self, prog_name: str, subcommand: str, **kwargs: Any) -> CommandParser:
         parser = super().create_parser(prog_name, subcommand, **kwargs)
-        _make_brief(parser)
+        for each in _parsers_in(parser):
+            each.__class__ = _BriefParser  # Django offers no way to choose the class.
         return parser
 
     def execute(self, *args: Any, **options: Any) -> str | None:
@@ -64,6 +64,34 @@ class SeizuCommand(BaseCommand):
             raise SystemExit(str(problem)) from None
         except CommandError as error:
             raise SystemExit(str(error)) from None
+
+
+class RemoteCommand(SeizuCommand):
+    """A command that can work on a server. `handle` gets that as `server`, or None for this machine's data."""
+
+    needs_server = False
+
+    def create_parser(self, prog_name: str, subcommand: str, **kwargs: Any) -> CommandParser:
+        parser = super().create_parser(prog_name, subcommand, **kwargs)
+        for each in _parsers_in(parser):
+            each.add_argument("--api-url", metavar="URL", default=SUPPRESS, help="the server; else SEIZU_API_URL")
+        return parser
+
+    def execute(self, *args: Any, **options: Any) -> str | None:
+        address = options.get("api_url", config.SEIZU_API_URL or None)
+        if address is None and self.needs_server:
+            raise SystemExit("Name the server, with --api-url https://seizu.example.com or SEIZU_API_URL.")
+        if address is None:
+            return super().execute(*args, server=None, **options)
+        from seizu.core.remote import Server  # Every process imports this file, and few need the HTTP client.
+
+        self.needs_database = False
+        try:
+            server = Server(address)
+        except Problem as problem:
+            raise SystemExit(str(problem)) from None
+        with closing(server):
+            return super().execute(*args, server=server, **options)
 
 
 class ClusterCommand(SeizuCommand):

@@ -47,6 +47,23 @@ THE_OPERATOR = Who(OPERATOR, PERMISSIONS)
 THE_SYSTEM = Who(SYSTEM, PERMISSIONS)
 
 
+class Attachment(Spec):
+    """A folder or an archive that a configuration file names, as it is sent to a server."""
+
+    zip: str = ""
+    """Its files as a zip archive, in base64."""
+    name: str = ""
+    """For a package that does not name itself."""
+    warnings: list[str] = []
+    error: str = ""
+    """Why it could not be read. That counts only if it is needed."""
+    exists: bool = True
+
+
+Beside = FilePath | Mapping[str, Attachment]
+"""What lies beside a configuration file: its folder, or what was sent with it."""
+
+
 class NoArguments(Spec):
     pass
 
@@ -181,9 +198,13 @@ class Resource(Generic[M, S]):
     def from_older_section(self, key: str, entry: Json) -> Json:
         return entry
 
-    def with_files(self, key: str, entry: Json, folder: FilePath) -> Json:
-        """Read in the files that an entry names. `folder` holds the configuration file."""
+    def with_files(self, key: str, entry: Json, beside: Beside) -> Json:
+        """Read in the files that an entry names."""
         return entry
+
+    def attachments(self, entry: Json, folder: FilePath) -> dict[str, Attachment]:
+        """Pack those files, for a server. `folder` holds the configuration file."""
+        return {}
 
     def from_file(self, entry: Json, seeded: Seeded) -> Json:
         return entry

@@ -96,10 +96,10 @@ def _fault(error: Mapping[str, Any]) -> Fault:
     return Fault(message if message.endswith((".", "?")) else f"{message}.", *path)
 
 
-def parse(spec: type[S], data: Any) -> S:
+def parse(spec: type[S], data: Any, max_bytes: int = MAX_BYTES) -> S:
     data = storable(data)
-    if len(to_json(data).encode()) > MAX_BYTES:
-        raise Invalid(Fault(f"It is larger than the limit of {MAX_BYTES:,} bytes. Split it."))
+    if len(to_json(data).encode()) > max_bytes:
+        raise Invalid(Fault(f"It is larger than the limit of {max_bytes:,} bytes. Split it."))
     try:
         return spec.model_validate(data)
     except ValidationError as error:

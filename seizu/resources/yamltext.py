@@ -49,10 +49,18 @@ class _List(list[Any]):
 
 def read_yaml_file(file: FilePath, max_bytes: int, advice: str) -> Any:
     """Read an operator's file, naming it in any refusal. `advice` says what to do about one that is too large."""
+    return from_named_yaml(str(file), read_at_most(file, max_bytes, advice))
+
+
+def read_at_most(file: FilePath, max_bytes: int, advice: str) -> str:
     if file.is_file() and file.stat().st_size > max_bytes:
         raise Problem(f"{file} is larger than the limit of {max_bytes:,} bytes. {advice}")
+    return read_text(file)
+
+
+def from_named_yaml(file: str, text: str) -> Any:
     try:
-        return from_yaml(read_text(file))
+        return from_yaml(text)
     except BadYaml as error:
         raise Problem(f"{file}, {error}") from None
 

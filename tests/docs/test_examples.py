@@ -31,6 +31,7 @@ from tests.support.graph import as_export, node, query
 from tests.support.manual import BLOCKS, ROOT
 from tests.support.mcp import McpClient
 from tests.support.model import Hold, call, say, text_of
+from tests.support.oauth import laptop  # noqa: F401
 from tests.support.programs import eventually, program
 from tests.support.reports import make_report, run_panel
 from tests.support.terminal import run_shell
@@ -211,6 +212,14 @@ def test_people_and_mcp_clients_get_in(blocks, shell, alice):
     client.url = server["url"].replace(ADDRESS, alice.address)
     client.token = server["headers"]["Authorization"].removeprefix("Bearer ")
     assert "graph__query" in client.tools()
+
+
+@runs("rest.md#the-command-line-from-another-machine")
+def test_the_command_line_works_from_another_machine(blocks, shell, admin, model, laptop):  # noqa: F811
+    (script,) = blocks
+    laptop.user = admin.user
+    model.script(COUNT_ACCOUNTS, say("There are four."))
+    assert re.search(r"(?s)Signed in.*There are four.*nothing saved: 0 created, 0 updated.*Signed out", shell(script))
 
 
 @runs("rest.md#a-turn-with-curl", "rest.md#calling-a-tool", "rest.md#attaching-a-file")

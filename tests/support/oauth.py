@@ -4,9 +4,14 @@ import base64
 import hashlib
 import html
 import re
+import webbrowser
+from types import SimpleNamespace
 from urllib.parse import parse_qsl, urlencode, urlsplit
 
+import pytest
+
 from tests.support.client import Person
+from tests.support.visitor import Visitor
 
 CALLBACK = "http://127.0.0.1:1/callback"
 VERIFIER = "v" * 43
@@ -22,6 +27,22 @@ def answer(visitor, path, button="allow"):
 
 def query_of(address):
     return dict(parse_qsl(urlsplit(address).query))
+
+
+@pytest.fixture
+def laptop(site, tmp_path, monkeypatch):
+    """Where `seizu login` runs. Its browser is signed in as `user`, presses `button`, and goes back through `edit`."""
+    laptop = SimpleNamespace(user=None, button="allow", edit=str)
+    laptop.credentials = tmp_path / "config" / "seizu-cli" / "credentials.json"
+
+    def browse(address):
+        with Visitor(site) as visitor:
+            visitor.sign_in_as(laptop.user)
+            visitor.get(laptop.edit(answer(visitor, address.removeprefix(site), laptop.button)))
+
+    monkeypatch.setenv("XDG_CONFIG_HOME", str(tmp_path / "config"))
+    monkeypatch.setattr(webbrowser, "open", browse)
+    return laptop
 
 
 class OAuthClient(Person):

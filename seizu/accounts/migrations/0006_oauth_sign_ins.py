@@ -1,9 +1,11 @@
+from typing import Any
+
 import django.db.models.deletion
 from django.conf import settings
 from django.db import migrations, models
 
 
-def add_command_line(apps, schema_editor):
+def add_command_line(apps: Any, schema_editor: Any) -> None:
     apps.get_model("oauth2_provider", "Application").objects.get_or_create(
         client_id="seizu-cli",
         name="Seizu command line",
