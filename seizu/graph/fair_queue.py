@@ -1,8 +1,8 @@
 """The one queue in front of a process's graph, and the results that it keeps for report panels.
 
 People go before unattended work, which never has more than half of the slots. Among either, the next slot goes to the
-user who holds the fewest, and one user never holds them all. Identical work shares one run, which ends when the last of
-those who wait for it has gone. Everything here runs on the runtime loop.
+user who holds the fewest, and neither one user nor the report panels hold all. Identical work shares one run, which
+ends when the last of those who wait for it has gone. Everything here runs on the runtime loop.
 """
 
 import asyncio
@@ -37,7 +37,7 @@ class Asker:
     user: Hashable
     is_waiting_in_person: bool = False
     reuses: Hashable = None
-    """If set, it may be given a result that was kept for an asker with an equal value."""
+    """Set for a panel, which may be given a result that was kept for an asker with an equal value."""
     queued: int = 0
     """How many of its queries are waiting for a slot."""
 
@@ -139,11 +139,13 @@ class FairQueue:
         """Choose a job, and which of its askers it counts against."""
         held = Counter(who.user for who in self._holders.values())
         unattended = sum(not who.is_waiting_in_person for who in self._holders.values())
+        panels = sum(bool(who.reuses) for who in self._holders.values())
         starved_if_before = time.monotonic() - _STARVED_SECONDS
 
         def may_start(who: Asker) -> bool:
             has_room = who.is_waiting_in_person or unattended < self._most_unattended
-            return has_room and held[who.user] < self._most_a_user
+            # A report's readers are many users, and would otherwise take every slot between them.
+            return has_room and max(held[who.user], panels if who.reuses else 0) < self._most_a_user
 
         def precedence(candidate: tuple[_Job, Asker]) -> tuple[bool, bool, int, float]:
             job, who = candidate

@@ -29,9 +29,9 @@ class Line:
     def __init__(self, slots):
         self.queue, self.started, self._ends, self.waits = FairQueue(slots), [], {}, {}
 
-    async def ask(self, user, *names, in_person=True):
+    async def ask(self, user, *names, in_person=True, reuses=None):
         for name in names:
-            with asking(Asker(user, in_person)):
+            with asking(Asker(user, in_person, reuses)):
                 self.waits[user, name] = asyncio.create_task(self.queue.run(lambda name=name: self._work(name), name))
         await self._settle()
 
@@ -67,6 +67,15 @@ async def test_no_user_holds_every_slot_and_the_one_who_holds_fewest_is_next():
     await line.ask("cat", "c1")
     await line.end("a1", "a2", "a3")
     assert line.started[3:] == ["b1", "c1", "a4", "b2"]
+
+
+@on_a_loop
+async def test_the_readers_of_reports_leave_a_slot_for_a_question():
+    line = Line(4)
+    for reader in "abcd":
+        await line.ask(reader, f"panel {reader}", reuses="a report")
+    await line.ask("eve", "question")
+    assert line.started == ["panel a", "panel b", "panel c", "question"]
 
 
 @on_a_loop
