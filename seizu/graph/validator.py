@@ -30,6 +30,9 @@ BUILT_IN_FUNCTIONS = frozenset(
     | {"datetime.fromepoch", "datetime.fromepochmillis", "point.distance", "point.withinbbox"}
     | {"duration.between", "duration.indays", "duration.inmonths", "duration.inseconds"}
     | {"vector.similarity.cosine", "vector.similarity.euclidean"}
+    # Cypher 25's
+    | {f"coll.{name}" for name in ("distinct", "flatten", "indexof", "insert", "max", "min", "remove", "sort")}
+    | {"string.indexof", "string.join", "string.regexreplace"}
 )
 
 _WRITES = {"CREATE", "INSERT", "MERGE", "SET", "REMOVE", "DELETE", "DETACH", "NODETACH", "FOREACH", "DROP"}
@@ -38,7 +41,10 @@ _REFUSED = {word: f"{word} changes the graph, and Seizu only reads it." for word
     "SHOW": "SHOW is not allowed. Use the schema to see what the graph holds.",
     "TERMINATE": "TERMINATE is not allowed: it is an administration command.",
 }
-_OPENERS = {"MATCH", "OPTIONAL", "WITH", "UNWIND", "RETURN", "CALL", "FINISH", "ORDER", "SKIP", "OFFSET", "LIMIT"}
+_OPENERS = {
+    *("MATCH", "OPTIONAL", "WITH", "UNWIND", "RETURN", "CALL", "FINISH", "ORDER", "SKIP", "OFFSET", "LIMIT"),
+    *("LET", "WHEN", "FILTER", "FOR", "{"),  # Cypher 25's
+}
 _BEFORE_OPERAND = {
     *("MATCH", "WITH", "UNWIND", "RETURN", "WHERE", "YIELD", "BY", "SKIP", "LIMIT", "OFFSET", "FILTER", "LET"),
     *("AND", "OR", "XOR", "IN", "IS", "CONTAINS", "WHEN", "ON", "INDEX", "SCAN", "SEEK"),
@@ -188,7 +194,7 @@ def _malformed(tokens: Tokens) -> Iterator[str]:
         yield "The query is empty."
     elif first.keyword == "SELECT":
         yield "That is SQL. Write Cypher, such as MATCH (n:Label) RETURN count(n), with a label from graph__schema."
-    elif first.keyword not in _OPENERS:
+    elif (first.symbol or first.keyword) not in _OPENERS:
         yield f"A read query starts with MATCH, WITH, UNWIND, RETURN or CALL, not with {first.text[:40]}."
     elif fault := _bracket_fault(tokens) or _number_fault(tokens):
         yield fault

@@ -70,6 +70,12 @@ OTHER_REFUSALS = {
     "RETURN CASE WHEN true THEN {a: [`apoc`.text . join(['a'], '')]} END": "apoc.text.join",
     "RETURN [1][0..apoc.math.maxInt()]": "apoc.math.maxInt",
     "MATCH (n) WITH n LIMIT 1SET n.x = 1 RETURN n": "1SET",
+    "RETURN coll.other([1])": "coll.other",
+    "LET x = 1 CREATE (:A) RETURN x": "CREATE",
+    "WHEN true THEN CREATE (:A) RETURN 1 AS x": "CREATE",
+    "WHEN false THEN RETURN 1 AS x ELSE INSERT (:A) RETURN 2 AS x": "INSERT",
+    "{ CREATE (:A) RETURN 1 AS x }": "CREATE",
+    "MATCH (n) RETURN * NEXT SET n.x = 1 RETURN n": "SET",
     "": "empty",
     "// nothing": "empty",
     "Which buckets are public?": "not with Which",
@@ -107,6 +113,14 @@ READS = [
     "RETURN duration.inDays(date(), date.truncate('year')), datetime.fromepoch(1, 0), datetime({epochSeconds: 1})",
     "RETURN point.distance(point({x: 0, y: 0}), point({x: 1, y: 1}))",
 ]
+# The tests' Neo4j is older than these.
+CYPHER_25_READS = [
+    "CYPHER 25 LET x = [2, 1] RETURN coll.sort(x), coll.remove(x, 0), coll.insert(x, 0, 3), coll.indexOf(x, 1)",
+    "WHEN true THEN { MATCH (n) RETURN n AS x } ELSE { RETURN 2 AS x }",
+    "{ RETURN 1 AS x UNION RETURN 2 AS x } UNION ALL RETURN 3 AS x",
+    "FOR x IN coll.distinct([1, 1]) RETURN x",
+    "FILTER true RETURN string.join(['a', 'b'], '') AS x",
+]
 
 
 def query_type(neo4j, query):
@@ -123,9 +137,14 @@ def test_it_refuses_and_names_the_cause(query, reason):
     assert reason in " ".join(refusals(query))
 
 
-@pytest.mark.parametrize("query", READS)
+@pytest.mark.parametrize("query", READS + CYPHER_25_READS)
 def test_it_accepts_reads(query):
     assert refusals(query) == []
+
+
+def test_the_embedded_graph_refuses_cypher_25(alice):
+    responses = [alice.post("/query", json={"query": query}) for query in CYPHER_25_READS]
+    assert {response.status_code for response in responses} == {400}
 
 
 def test_it_refuses_a_query_past_the_length_limit():
