@@ -3,7 +3,7 @@ FROM python:3.13-slim-trixie AS build
 WORKDIR /src
 COPY . .
 RUN python -m venv /opt/seizu \
-    && /opt/seizu/bin/pip install --no-cache-dir -c constraints.txt '.[e2b]'
+    && /opt/seizu/bin/pip install --no-cache-dir -c constraints.txt '.[azure,e2b,vertex]'
 
 FROM python:3.13-slim-trixie
 RUN useradd --uid 10001 --user-group --home-dir /var/lib/seizu --no-create-home --shell /usr/sbin/nologin seizu \

@@ -1,4 +1,4 @@
-"""What is known about a model: its provider, address, limits, price and key.
+"""What is known about a model: its provider, address, limits and price.
 
 A spec speaks first, and then LiteLLM's list of models. `look_up` loads LiteLLM; the `shipped_` functions read its
 list from the disk instead, for pages and commands that call no model.
@@ -18,7 +18,7 @@ import orjson
 
 from profiles.client import OLLAMA, litellm, load_litellm, shipped_models
 from profiles.exchange import MOCK, ModelError, ModelSpec, Prices, dollars
-from seizu.config import CREDENTIAL_PREFIX, config
+from seizu.config import config
 from seizu.core.storable import Json
 
 _CHARS_A_TOKEN = 4
@@ -28,17 +28,22 @@ _HOSTS = {
     "anthropic": "api.anthropic.com",
     "gemini": "generativelanguage.googleapis.com",
     "deepseek": "api.deepseek.com",
+    "openrouter": "openrouter.ai",
     OLLAMA: "localhost:11434",
 }
 _ADDRESS_VARIABLES = {
     "openai": ("OPENAI_BASE_URL", "OPENAI_API_BASE"),
     "anthropic": ("ANTHROPIC_API_BASE", "ANTHROPIC_BASE_URL"),
+    "bedrock": ("AWS_BEDROCK_RUNTIME_ENDPOINT",),
+    "vertex_ai": ("VERTEXAI_API_BASE",),
     OLLAMA: ("OLLAMA_API_BASE",),
 }
 # LiteLLM's `ollama` flattens the conversation into one prompt, and its `aiohttp_openai` always follows redirects.
 _BETTER_PROVIDERS = {"ollama": OLLAMA, "aiohttp_openai": "openai"}
 # LiteLLM looks for these in a name before it considers most providers, and would send the key elsewhere.
-_DIVERTING_WORDS = ("replicate", "clarifai", "ft:gpt-3.5-turbo", "ft:babbage-002", "ft:davinci-002")
+_DIVERTING_WORDS = ("replicate", "clarifai", "ft:gpt-3.5-turbo")
+# Whatever the provider, it sends a name that holds one of these to OpenAI's old Completions API.
+_TEXT_COMPLETERS = ("ft:babbage-002", "ft:davinci-002")
 _LOCAL_BY_DEFAULT = (OLLAMA, "llamafile", "lemonade", "docker_model_runner", "vllm")
 # A private address proves nothing for any other provider: it is a gateway, or a private link to a cloud.
 _SELF_HOSTED = (
@@ -135,12 +140,17 @@ class Model:
     @property
     def origin(self) -> str:
         """Who may be sent the reasoning and signatures of this model's replies."""
-        return f"{self.provider}@{self.host}"
+        maker = "anthropic" if self.is_claude else self.name.rpartition("/")[0]  # One host may serve several.
+        return f"{self.provider}@{self.host}" + ("" if maker in ("", self.provider) else f"/{maker}")
 
     @property
     def base_name(self) -> str:
         """The name that says what kind of model it is."""
         return self.spec.base_model.rpartition("/")[2] or self.name
+
+    @property
+    def is_claude(self) -> bool:
+        return self.provider == "anthropic" or "claude" in self.base_name
 
     @property
     def is_openai_alias(self) -> bool:
@@ -150,6 +160,11 @@ class Model:
     @property
     def reasons(self) -> bool:
         return bool(self.listing.get("supports_reasoning"))
+
+    @property
+    def may_reason(self) -> bool:
+        """A hosted model that LiteLLM does not list is most often a new one, which reasons unasked."""
+        return self.reasons or not (self.listing or _is_local(self.spec, self.provider))
 
     @property
     def window(self) -> int:
@@ -196,7 +211,18 @@ def _describe(spec: ModelSpec) -> Model:
     if provider == OLLAMA:
         # LiteLLM would ask Ollama's default address about a model that it does not list, and block while it does.
         library.model_cost.setdefault(f"ollama/{name}", {"litellm_provider": "ollama", "mode": "chat"})
+    if provider == "azure":
+        # On the Responses API, LiteLLM streams only a name that it lists. Without a mode, Seizu ignores this entry.
+        library.model_cost.setdefault(f"azure/{name.removeprefix('responses/')}", {"litellm_provider": "azure"})
     listing = _find_listing(library.model_cost.get, provider, spec.base_model or name, _is_local(spec, provider))
+    only_completes = listing.get("litellm_provider") == "text-completion-openai" and not _address(spec, provider)
+    if only_completes or any(word in name for word in _TEXT_COMPLETERS):
+        raise ModelError(f"{spec.model} only completes text: it can neither chat nor call tools. Choose a chat model.")
+    location, served = spec.cloud.vertex_location, library.model_cost.get(f"vertex_ai/{name}", {})
+    if location and location not in served.get("supported_regions", [location]):
+        # LiteLLM would send the conversation to one of those instead, and say so only in its log.
+        regions = ", ".join(served["supported_regions"])
+        raise ModelError(f"{spec.model} is not served in {location}. Set vertex_location to one of: {regions}.")
     return Model(spec, provider, name, listing, _tariff(spec, provider, listing))
 
 
@@ -281,85 +307,3 @@ def _prices(listing: Json, tier: str) -> Prices:
         cache_read=price("cache_read_input_token_cost"),
         cache_write=price("cache_creation_input_token_cost") or None,
     )
-
-
-_USUAL_KEY_VARIABLES = {
-    "openai": ("OPENAI_API_KEY",),
-    "anthropic": ("ANTHROPIC_API_KEY", "ANTHROPIC_AUTH_TOKEN"),
-    "gemini": ("GEMINI_API_KEY", "GOOGLE_API_KEY"),
-    "deepseek": ("DEEPSEEK_API_KEY",),
-    OLLAMA: ("OLLAMA_API_KEY",),
-}
-# Given no key at all, LiteLLM would read the provider's usual variable, or refuse to call a server that needs none.
-_NO_KEY = "no-key"
-_SIGN_IN_AS_THE_MACHINE = ("vertex_ai", "sagemaker", "github_copilot", "chatgpt")
-_SECRET_NAME = re.compile(rf"{CREDENTIAL_PREFIX}.*|.*_(KEY|TOKEN|SECRET)")
-_LOOKS_SECRET = re.compile(r"\bsk-[\w*.-]{4,}|\bAIza[\w-]{10,}|(?<=[?&]key=)[^&\s'\"]+|(?<=://)[^/\s@]+(?=@)")
-_SHORTEST_SECRET = 4
-
-
-def key_for(model: Model) -> str | None:
-    """Return the key that may go to this model's address. With None, LiteLLM reads the provider's usual variable."""
-    spec = model.spec
-    if not spec.may_use_usual_key and model.provider.startswith(_SIGN_IN_AS_THE_MACHINE):
-        raise ModelError(
-            f"{spec.model} signs in with the server's own credentials, which are not sent to a profile's base URL. "
-            "Remove the base URL."
-        )
-    if key := _named_key(spec.key_variable):
-        if not (key.isascii() and key.isprintable()):
-            raise ModelError(f"{spec.key_variable} holds a line break or another character that no key has.")
-        return key
-    if not spec.may_use_usual_key:
-        return _NO_KEY
-    if model.provider not in _USUAL_KEY_VARIABLES:
-        return _NO_KEY if _would_get_openais_key(model) else None
-    if model.provider == "openai" and (key := os.environ.get("OPENAI_API_KEY", "").strip()):
-        return key  # LiteLLM would keep the line break that ends a key which came from a file.
-    if any(map(os.environ.get, _USUAL_KEY_VARIABLES[model.provider])):
-        return None
-    if model.address or model.provider == OLLAMA:
-        return _NO_KEY
-    raise ModelError(f"{spec.model} needs a key. {key_advice(model)}")
-
-
-def _named_key(variable: str) -> str:
-    if variable == "CHAT_LLM_API_KEY":
-        return config.CHAT_LLM_API_KEY
-    return os.environ.get(variable, "").strip() if variable.startswith(CREDENTIAL_PREFIX) else ""
-
-
-def _would_get_openais_key(model: Model) -> bool:
-    """Tell whether LiteLLM would fall back on OPENAI_API_KEY, as it does for a compatible provider without its own."""
-    provider = model.provider
-    if not os.environ.get("OPENAI_API_KEY") or os.environ.get(f"{provider.upper()}_API_KEY"):
-        return False
-    if provider.startswith((MOCK, "azure", *_SIGN_IN_AS_THE_MACHINE)):  # These sign in without a key.
-        return False
-    if provider not in litellm().openai_compatible_providers:
-        return False
-    try:
-        _, _, own_key, _ = litellm().get_llm_provider(model.litellm_id, api_base=model.spec.base_url or None)
-    except litellm().BadRequestError:  # The call itself will say what is wrong.
-        return True
-    return not own_key
-
-
-def key_advice(model: Model) -> str:
-    """Say which variable to check or set, for a key that is refused or missing."""
-    named = model.spec.key_variable
-    usual = _USUAL_KEY_VARIABLES.get(model.provider, ()) if model.spec.may_use_usual_key else ()
-    if in_use := named if _named_key(named) else next(filter(os.environ.get, usual), ""):
-        return f"Check the key in {in_use}."
-    if choices := list(filter(None, [named, *usual[:1]])):
-        return f"Set {' or '.join(choices)} where Seizu runs."
-    return f"Name a {CREDENTIAL_PREFIX} variable in the profile, and set it where Seizu runs."
-
-
-def without_keys(text: str) -> str:
-    """Mask whatever may be a key in a provider's message."""
-    secrets = [value.strip() for name, value in os.environ.items() if _SECRET_NAME.fullmatch(name)]
-    for secret in sorted([config.CHAT_LLM_API_KEY, *secrets], key=len, reverse=True):
-        if len(secret) >= _SHORTEST_SECRET:
-            text = text.replace(secret, "[key]")
-    return _LOOKS_SECRET.sub("[key]", text)

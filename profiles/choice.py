@@ -64,17 +64,26 @@ def default_model() -> str:
 def configured_specs() -> set[ModelSpec]:
     """Collect every model that a turn may be given. Profiles take the place of the settings."""
     profiles = ModelProfile.objects.filter(enabled=True)
-    return {spec for profile in profiles for spec in specs_of(profile)} or _specs_in(_from_settings("default"))
+    return {spec for profile in profiles for spec in specs_of(profile)} or set(_in_order(_from_settings("default")))
 
 
 def specs_of(profile: ModelProfile) -> set[ModelSpec]:
     """Collect every model that a turn on this profile may call, each with the URL and the key that it would get."""
-    return _specs_in(_from_profile(profile, "default"))
+    return set(_in_order(_from_profile(profile, "default")))
 
 
-def _specs_in(choice: ModelChoice) -> set[ModelSpec]:
+def models_to_try(profile: ModelProfile | None) -> list[ModelSpec]:
+    """List each model of a profile, or else of the settings, once and as a turn first gets it. The main one leads."""
+    choice = _from_profile(profile, profile.starting_level) if profile else _from_settings("default")
+    distinct: dict[ModelSpec, ModelSpec] = {}
+    for spec in _in_order(choice):
+        distinct.setdefault(spec.model_copy(update={"reasoning": "default", "max_tokens": 0}), spec)
+    return list(distinct.values())
+
+
+def _in_order(choice: ModelChoice) -> list[ModelSpec]:
     stages = choice.stages.values()
-    return {spec for models in stages for spec in (models.primary, models.economy, *models.fallbacks) if spec}
+    return [spec for models in stages for spec in (models.primary, *models.fallbacks, models.economy) if spec]
 
 
 def assumed_price_warnings(specs: Iterable[ModelSpec]) -> list[str]:
@@ -91,6 +100,10 @@ def same_provider(model: str, other: str) -> bool:
     return model == other or ("/" in model and "/" in other and model.split("/")[0] == other.split("/")[0])
 
 
+def _overlay(cloud: Json | None, other: Json | None) -> Json:
+    return {name: value for options in (cloud, other) for name, value in (options or {}).items() if value}
+
+
 def primary_spec(profile: ModelProfile, level: str) -> ModelSpec:
     return _spec(
         level,
@@ -99,6 +112,7 @@ def primary_spec(profile: ModelProfile, level: str) -> ModelSpec:
         base_url=profile.base_url,
         key_variable=profile.key_variable,
         may_use_usual_key=not profile.base_url,
+        cloud=profile.cloud or {},
         window=profile.window or 0,
         prices=profile.prices,
         can_use_tools=profile.can_use_tools,
@@ -120,6 +134,7 @@ def _from_profile(profile: ModelProfile, level: str) -> ModelChoice:
             base_url=base_url,
             key_variable=key,
             may_use_usual_key=not (main.base_url or base_url),
+            cloud=_overlay(profile.cloud if shares else None, other["cloud"]),
             window=other["window"] or (main.window if is_main else 0),
             prices=other["prices"] or (main.prices if is_main else None),
             can_use_tools=main.can_use_tools or not is_main,

@@ -12,7 +12,7 @@ import logging
 import os
 import re
 import warnings
-from collections.abc import AsyncIterator, Iterator, Mapping
+from collections.abc import AsyncIterator, Callable, Iterator, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import AsyncExitStack, asynccontextmanager, suppress
 from contextvars import ContextVar
@@ -149,6 +149,15 @@ def uses_responses_api(provider: str, name: str, address: str, has_tools: bool, 
 
 
 @cache
+def azure_token_provider() -> Callable[[], str]:
+    """Sign in as the environment says: a managed identity, a workload identity or a service principal. It blocks."""
+    from litellm.secret_managers.get_azure_ad_token_provider import get_azure_ad_token_provider
+
+    provider: Callable[[], str] = get_azure_ad_token_provider()
+    return provider
+
+
+@cache
 def _session() -> Any:
     """Make the connection pool that all calls share. LiteLLM picks the proxy and the authorities for each request."""
     from seizu.core.http import new_session
@@ -196,8 +205,9 @@ def provider_usage(stream: Any) -> list[Json]:
     return [usage.model_dump() for chunk in stream.chunks if (usage := getattr(chunk, "usage", None))]
 
 
-FailureKind = Literal["busy", "connection", "overflow", "stale", "order", "fatal"]
-"""`stale` is reasoning that the provider no longer accepts, and `order` a history whose roles do not alternate."""
+FailureKind = Literal["busy", "connection", "silence", "overflow", "declined", "stale", "order", "summary", "fatal"]
+"""Three are mended by changing the request: `stale` is reasoning that the provider no longer accepts, `order` a history
+whose roles do not alternate, and `summary` a summary of the reasoning, which OpenAI gives only to some accounts."""
 
 _OVERFLOW = re.compile(
     "maximum context length|context_length_exceeded|exceeds? (the )?context (window|limit)"  # OpenAI, DeepSeek, vLLM
@@ -210,6 +220,11 @@ _OVERFLOW = re.compile(
 )
 _STALE = re.compile("Invalid `signature` in `thinking`|`redacted_thinking` block|blocks .* cannot be modified")
 _OUT_OF_ORDER = re.compile("roles must alternate|Unexpected role 'user' after role 'tool'")
+_NO_SUMMARY = re.compile(r"reasoning\.summary|generate reasoning summaries")
+_DECLINED = re.compile(
+    r"""["']code["']: ?["']content_filter["']"""  # Azure
+    "|cyber_policy|flagged for possible cybersecurity risk|flagged as potentially violating"  # OpenAI
+)
 _GEMINI_DELAY = re.compile(r'"retryDelay":\s*"(\d+(?:\.\d+)?)s"')
 _STATUS_OF_TYPE = {"invalid_request_error": 400, "authentication_error": 401, "rate_limit_error": 429}
 
@@ -313,6 +328,10 @@ def _kind(status: int, body: str) -> FailureKind:
         return "overflow"
     if status == 400 and _STALE.search(body):
         return "stale"
+    if status == 400 and _NO_SUMMARY.search(body):
+        return "summary"
+    if _DECLINED.search(body):
+        return "declined"
     if _OUT_OF_ORDER.search(body):  # A chat template says so: through vLLM with a 400, through llama.cpp with a 500.
         return "order"
     if status >= 500:
@@ -329,7 +348,10 @@ def _message_in(error: Any) -> str:
         if isinstance(error, list):
             inner = error[0]
         else:
-            inner = error.get("message") or error.get("error") or error.get("detail")
+            # OpenRouter says only "Provider returned error", and keeps the provider's own words apart.
+            if isinstance(relayed := error.get("metadata"), dict) and isinstance(relayed.get("raw"), str):
+                return _message_in(relayed["raw"])
+            inner = error.get("message") or error.get("Message") or error.get("error") or error.get("detail")
         if not inner:
             break
         error = inner

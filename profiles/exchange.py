@@ -22,7 +22,7 @@ if TYPE_CHECKING:  # Its import takes a quarter of a second, which most commands
 MOCK = "mock"
 STAGES = ("assistant", *MODEL_STAGES)
 
-Finish = Literal["stop", "tool_calls", "length", "content_filter"]
+Finish = Literal["stop", "tool_calls", "length"]
 
 
 class Prices(BaseModel, frozen=True):
@@ -32,6 +32,19 @@ class Prices(BaseModel, frozen=True):
     output: float
     cache_read: float | None = None
     cache_write: float | None = None
+
+
+class CloudOptions(BaseModel, frozen=True):
+    """Where in a cloud a model runs, and as whom it is called. `profiles.resource` describes each."""
+
+    server_identity: bool = False
+    api_version: str = ""
+    aws_region_name: str = ""
+    aws_role_name: str = ""
+    aws_external_id: str = ""
+    vertex_project: str = ""
+    vertex_location: str = ""
+    vertex_credentials: str = ""
 
 
 class ModelSpec(BaseModel, frozen=True):
@@ -44,6 +57,7 @@ class ModelSpec(BaseModel, frozen=True):
     key_variable: str = ""
     """The variable that holds the key. If empty or unset, the provider's usual one, where that is allowed."""
     may_use_usual_key: bool = True
+    cloud: CloudOptions = CloudOptions()
     reasoning: Effort = "default"
     temperature: float = 0.2
     max_tokens: int = 0
@@ -144,6 +158,10 @@ class ModelError(Exception):
 
 class ContextOverflow(ModelError):
     """The request does not fit in the model's window."""
+
+
+class Declined(ModelError):
+    """The provider's safety filter stopped the reply, and would stop it again. What had come is withdrawn."""
 
 
 class BudgetExhausted(Exception):

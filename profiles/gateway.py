@@ -1,24 +1,28 @@
 """The one path to a model.
 
 A call goes through three layers, which this file has in order. `Gateway.reply` picks the model, and falls back on
-another if it fails for good. `_call_with_retries` tries one model again while that may help. `attempt` makes one
-request: it reserves a share of the budget, sends the prompt through LiteLLM, reads the reply and charges for it.
+another if it fails for good or declines. `_call_with_retries` tries one model again while that may help. `attempt`
+gets one answer to a request, in the form that the provider takes: it reserves a share of the budget, sends the prompt
+through LiteLLM, reads the reply and charges for it.
 """
 
 import asyncio
 import logging
 import random
-from collections import Counter
+from collections import Counter, defaultdict
 from contextlib import suppress
 
 from profiles import budget
-from profiles.catalog import Model, Tokens, key_advice, key_for, look_up, without_keys
+from profiles.advice import explain
+from profiles.catalog import Model, Tokens, look_up
 from profiles.choice import configured_specs
 from profiles.client import OLLAMA, Failure, FailureKind, litellm
+from profiles.credentials import credentials_for
 from profiles.exchange import (
     MOCK,
     Capacity,
     ContextOverflow,
+    Declined,
     Listener,
     ModelChoice,
     ModelError,
@@ -32,15 +36,18 @@ from profiles.tracing import model_call_span
 from seizu.config import config
 from seizu.core.db import OUTAGE, release_connection, retry_in_db
 from seizu.core.errors import Problem
-from seizu.core.storable import Json, storable_text, to_json
+from seizu.core.storable import Json, to_json
 
 logger = logging.getLogger(__name__)
 
-RETRY_DELAYS: dict[FailureKind, tuple[float, ...]] = {"busy": (2, 8, 30), "connection": (1, 2, 4, 8, 16)}
+RETRY_DELAYS: dict[FailureKind, tuple[float, ...]] = {
+    "busy": (2, 8, 30),
+    "connection": (1, 2, 4, 8, 16),
+    "silence": (1,),
+}
 _LONGEST_RETRY_DELAY = 300
 _USUAL_OUTPUT = 1000
 _USUAL_OUTPUT_WITH_REASONING = 4000
-_LONGEST_DETAIL = 400
 
 
 class Gateway:
@@ -51,7 +58,7 @@ class Gateway:
         self._account = account
         self._is_economising = False
         self._failed: set[ModelSpec] = set()
-        self._must_alternate: set[ModelSpec] = set()
+        self._refused_forms: defaultdict[ModelSpec, set[FailureKind]] = defaultdict(set)
         self._stale_reasoning: list[Json] = []
         self._last_output: dict[str, int] = {}
 
@@ -75,10 +82,11 @@ class Gateway:
                 raise
             except ModelError as error:
                 errors.append(str(error))
+                if fallbacks or isinstance(error, Declined):
+                    listener.withdraw()
                 if not fallbacks:
-                    raise ModelError(" Before that: ".join(reversed(errors))) from None
+                    raise type(error)(" Before that: ".join(reversed(errors))) from None
                 self._failed.add(spec)
-                listener.withdraw()
                 listener.notice("fallback", f"{error} Going on with {fallbacks[0].model}.")
 
     async def _call_with_retries(
@@ -89,12 +97,12 @@ class Gateway:
             try:
                 return await self.attempt(request, model, listener, can_economise)
             except Failure as failure:
-                if self._adapt_history(failure, request, model):
-                    continue
                 explanation = explain(failure, model)
                 logger.warning("Turn %s: %s", self._account.turn_id, explanation)
                 if failure.kind == "overflow":
                     raise ContextOverflow(explanation) from None
+                if failure.kind == "declined":
+                    raise Declined(explanation) from None
                 delay = retry_delay(failure, retries[failure.kind])
                 if delay is None:
                     tries = f" It was tried {retries.total() + 1} times." if retries.total() else ""
@@ -106,9 +114,18 @@ class Gateway:
             await asyncio.sleep(delay)
 
     async def attempt(self, request: Request, model: Model, listener: Listener, can_economise: bool = False) -> Reply:
-        """Make one request. Raises `Failure`, and charges for whatever the provider did before it."""
-        key = key_for(model)
-        prompt = Prompt(request, model, self._stale_reasoning, model.spec in self._must_alternate)
+        """Ask once, and again only if the request's form is refused. Raises `Failure`."""
+        while True:
+            try:
+                return await self._send(request, model, listener, can_economise)
+            except Failure as failure:
+                if not self._adapt(failure, request, model):
+                    raise
+
+    async def _send(self, request: Request, model: Model, listener: Listener, can_economise: bool) -> Reply:
+        """Make one request. If it fails, whatever the provider did before that is charged."""
+        credentials = await credentials_for(model)
+        prompt = Prompt(request, model, self._stale_reasoning, self._refused_forms[model.spec])
         if model.provider == OLLAMA and prompt.estimated_tokens > model.window:  # It would cut it and say nothing.
             raise Failure("overflow", f"has a window of {model.window:,} tokens, and the request is larger")
         max_output = min(request.max_tokens or model.max_output, model.max_output)
@@ -124,7 +141,7 @@ class Gateway:
             await listener.before_attempt()
             partial = PartialReply(request, model, listener, prompt.estimated_tokens)
             with model_call_span(partial, arguments, reservation), reservation.charging(partial.tokens):
-                reply = await receive(partial, addressed(arguments, model, key))
+                reply = await receive(partial, addressed(arguments, model, credentials))
 
         self._last_output[request.stage] = reservation.tokens.output
         return reply
@@ -135,10 +152,10 @@ class Gateway:
         usual = _USUAL_OUTPUT_WITH_REASONING if thinks else _USUAL_OUTPUT
         return max(usual, self._last_output.get(stage, 0))
 
-    def _adapt_history(self, failure: Failure, request: Request, model: Model) -> bool:
-        """Learn from a refusal of the history's form. Returns whether another attempt is worth making at once."""
-        if failure.kind == "order" and model.spec not in self._must_alternate:
-            self._must_alternate.add(model.spec)
+    def _adapt(self, failure: Failure, request: Request, model: Model) -> bool:
+        """Learn from a refusal of the request's form. Returns whether another is worth sending at once."""
+        if failure.kind in ("order", "summary") and failure.kind not in self._refused_forms[model.spec]:
+            self._refused_forms[model.spec].add(failure.kind)
             return True
         if failure.kind == "stale":
             # Newer Claude models refuse a thinking block once anything before it has changed, as pruning does.
@@ -195,25 +212,14 @@ def retry_delay(failure: Failure, retries_made: int) -> float | None:
     allowed = config.CHAT_LLM_MAX_RETRIES
     if allowed and failure.kind == "connection":
         allowed += 2
+    elif failure.kind == "silence":  # Each try takes minutes, and is paid for.
+        allowed = min(allowed, 1)
     if failure.kind not in RETRY_DELAYS or retries_made >= allowed:
         return None
     if failure.wait is not None:
         return min(failure.wait, _LONGEST_RETRY_DELAY)
     delays = RETRY_DELAYS[failure.kind]
     return delays[min(retries_made, len(delays) - 1)] * random.uniform(1, 1.2)
-
-
-def explain(failure: Failure, model: Model) -> str:
-    """Tell the user what went wrong and what to check, with no key in it."""
-    detail = " ".join(storable_text(without_keys(failure.detail)).split())[:_LONGEST_DETAIL].rstrip(".")
-    cause = f"{model} {failure.what}: {detail}." if detail else f"{model} {failure.what}."
-    if failure.status in (401, 403) or (failure.status == 400 and "API key" in failure.detail):
-        return f"{cause} {key_advice(model)}"
-    if 300 <= failure.status < 400:
-        return f"{cause} Redirects are not followed, so give the final address as the base URL."
-    if failure.status == 404:
-        return f"{cause} Check the model's name and address."
-    return cause
 
 
 def warm_up() -> None:

@@ -24,6 +24,7 @@ class ModelProfile(Limited):
     base_model = models.CharField(max_length=255, blank=True)
     base_url = models.CharField(max_length=500, blank=True)
     key_variable = models.CharField(max_length=128, blank=True)
+    cloud = models.JSONField(null=True)
     window = models.PositiveIntegerField(null=True)
     prices = models.JSONField(null=True)
     tool_use = models.CharField(max_length=8, default="auto")

@@ -4,7 +4,7 @@ import copy
 import hashlib
 import re
 from base64 import b64encode
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Sequence
 from functools import lru_cache
 from itertools import accumulate, pairwise
 from typing import Any
@@ -15,7 +15,7 @@ from langchain_core.messages import AIMessage, BaseMessage, ToolMessage
 from langchain_core.utils.json_schema import dereference_refs
 
 from profiles.catalog import Model, estimate_tokens
-from profiles.client import OLLAMA, takes_parameters, uses_responses_api
+from profiles.client import OLLAMA, FailureKind, takes_parameters, uses_responses_api
 from profiles.exchange import MOCK, Request, text_with_note
 from seizu.config import config
 from seizu.core.storable import Json, to_json
@@ -24,19 +24,23 @@ from seizu.core.storable import Json, to_json
 class Prompt:
     """What one model is sent for a request. It holds no key, so it may be archived."""
 
-    def __init__(self, request: Request, model: Model, stale_reasoning: Sequence[Json], must_alternate: bool) -> None:
+    def __init__(
+        self, request: Request, model: Model, stale_reasoning: Sequence[Json], refused: Collection[FailureKind]
+    ) -> None:
+        """`refused` has the kinds of failure that this model gave to earlier forms of a request."""
         self._model = model
+        self._asks_for_summary = "summary" not in refused
         self._may_call_tools = request.may_call_tools
         self._tools = _tools(request, model)
         messages = [{"role": "system", "content": request.system}] if request.system else []
         messages += [_message(message, model, stale_reasoning) for message in request.messages]
-        if must_alternate or model.provider == "deepseek":
+        if "order" in refused or model.provider == "deepseek":
             messages = _join_user_messages(messages)
-        if must_alternate:
+        if "order" in refused:
             messages = _acknowledge_results(messages)
         if _must_think_first(model):
             messages = _close_unsigned_calls(messages)
-        if model.provider == "anthropic" and config.CHAT_LLM_PROMPT_CACHE_ENABLED:
+        if _takes_cache_marks(model) and config.CHAT_LLM_PROMPT_CACHE_ENABLED:
             _mark_for_caching(messages, self._tools)
         self._messages = messages
         self.estimated_tokens = request.estimated_tokens or estimate_tokens(len(orjson.dumps([self._tools, messages])))
@@ -54,19 +58,30 @@ class Prompt:
             arguments["num_ctx"] = model.window
         reasoning = _reasoning(model, max_tokens)
         arguments |= reasoning | _temperature(model, reasoning)
-        if model.provider in ("openai", "azure") and uses_responses_api(
-            model.provider, model.name, model.address, bool(self._tools), reasoning.get("reasoning_effort")
-        ):
-            # That API stores a conversation unless told not to, and reasoning can then go back only encrypted.
-            arguments["extra_body"] = {"store": False}
-            if model.reasons:
-                arguments["extra_body"]["include"] = ["reasoning.encrypted_content"]
+        effort = reasoning.get("reasoning_effort")
+        is_moved = _goes_to_responses_api(model, bool(self._tools), effort)
+        if is_moved:
+            arguments |= self._for_responses_api(effort)
+        if is_moved or _is_openais(model):  # A gateway may move it too.
+            for tool in self._tools:
+                # That API is strict unless told otherwise, and the model then fills in every optional argument.
+                tool["function"]["strict"] = False
         return arguments
 
+    def _for_responses_api(self, effort: str | None) -> Json:
+        model = self._model
+        # It stores a conversation unless told not to, and reasoning can then go back only encrypted.
+        body: Json = {"store": False}
+        if model.reasons:
+            body["include"] = ["reasoning.encrypted_content"]
+            if self._asks_for_summary and effort != "none":  # Without one, nothing comes while the model reasons.
+                body["reasoning_summary"] = "auto"
+        return {"model": f"{model.provider}/responses/{model.name.removeprefix('responses/')}", "extra_body": body}
 
-def addressed(arguments: Json, model: Model, key: str | None) -> Json:
-    """Add where the request goes, and its key."""
-    sent = arguments | {"api_base": model.spec.base_url or None, "api_key": key}
+
+def addressed(arguments: Json, model: Model, credentials: Json) -> Json:
+    """Add where the request goes, and as whom."""
+    sent = arguments | {"api_base": model.spec.base_url or None} | credentials
     if model.spec.base_model:
         sent["base_model"] = model.spec.base_model
     if model.is_openai_alias:
@@ -83,12 +98,25 @@ def addressed(arguments: Json, model: Model, key: str | None) -> Json:
     return sent | {"extra_headers": headers or None}
 
 
+def _goes_to_responses_api(model: Model, has_tools: bool, effort: str | None) -> bool:
+    """Newer models take tools only there. LiteLLM would judge an Azure deployment by its own name."""
+    names = {"openai": [model.name], "azure": [model.name, model.base_name]}.get(model.provider, [])
+    return any(uses_responses_api(model.provider, name, model.address, has_tools, effort) for name in names)
+
+
+def _is_openais(model: Model) -> bool:
+    is_listed_as_theirs = model.listing.get("litellm_provider") in ("openai", "azure")
+    return is_listed_as_theirs or (model.provider == "openrouter" and model.name.startswith("openai/"))
+
+
 def _takes(model: Model, **parameters: str | float) -> bool:
     name = model.base_name if model.is_openai_alias else model.name
     return takes_parameters(model.provider, name, model.spec.base_model or None, **parameters)
 
 
 # Messages
+
+_RELAY_CACHE_MARKS = ("bedrock", "vertex_ai", "azure_ai", "openrouter", "litellm_proxy")
 
 
 def _message(message: BaseMessage, model: Model, stale_reasoning: Sequence[Json]) -> Json:
@@ -145,11 +173,18 @@ def _close_unsigned_calls(messages: list[Json]) -> list[Json]:
     if roles[-2:] == ["tool", "user"]:  # A closing note stays last.
         end -= 1
     start = max((position for position in range(end) if roles[position] == "user"), default=0)
-    cut = next((position for position in range(start, end) if messages[position].get("thinking_blocks")), end)
+    signed = (at for at in range(start, end) if messages[at].keys() & {"thinking_blocks", "reasoning_details"})
+    cut = next(signed, end)
     if roles[cut - 1] != "tool":
         return messages
     closing = [{"role": "assistant", "content": "I have the results."}, {"role": "user", "content": "Go on."}]
     return [*messages[:cut], *closing, *messages[cut:]]
+
+
+def _takes_cache_marks(model: Model) -> bool:
+    """Claude caches only what is marked. On Bedrock and Vertex AI, its oldest models refuse a mark."""
+    can_cache = model.listing.get("supports_prompt_caching") or not model.listing
+    return model.provider == "anthropic" or (model.is_claude and model.provider in _RELAY_CACHE_MARKS and can_cache)
 
 
 def _mark_for_caching(messages: list[Json], tools: Sequence[Json]) -> None:
@@ -283,29 +318,27 @@ def _reasoning(model: Model, max_tokens: int) -> Json:
     return next(({"reasoning_effort": near} for near in _NEAREST_LEVELS[level] if _has_level(model, near)), {})
 
 
-def _is_claude(model: Model) -> bool:
-    return model.provider == "anthropic" or "claude" in model.base_name
-
-
 def _must_think_first(model: Model) -> bool:
-    """Tell whether this is Claude with a thinking budget, which takes no calls that its own thinking did not begin."""
-    if not _is_claude(model) or model.listing.get("supports_adaptive_thinking") or model.spec.reasoning == "none":
+    """Tell whether the model takes no calls that its own thinking did not begin, as Claude with a thinking budget."""
+    if model.provider == "openrouter" and re.match("google/gemini-(?![12])", model.name):
+        return True  # Called directly, Gemini gets a placeholder for the signature from LiteLLM.
+    if not model.is_claude or model.listing.get("supports_adaptive_thinking") or model.spec.reasoning == "none":
         return False
     return bool(_reasoning(model, model.max_output))
 
 
 def _takes_a_budget(model: Model) -> bool:
-    if _is_claude(model) and model.provider in ("anthropic", "bedrock", "vertex_ai"):
+    if model.is_claude and model.provider in ("anthropic", "bedrock", "vertex_ai"):
         return not model.listing.get("supports_adaptive_thinking")
     return model.provider in ("gemini", "vertex_ai") and model.name.startswith("gemini-2.5")
 
 
 def _thinking_budget(model: Model, max_tokens: int) -> Json:
     """Give thinking at most half of the output, since the answer comes out of the same allowance."""
-    most = max_tokens // 2 if _is_claude(model) else min(max_tokens // 2, _LARGEST_GEMINI_BUDGET)
+    most = max_tokens // 2 if model.is_claude else min(max_tokens // 2, _LARGEST_GEMINI_BUDGET)
     if most < _SMALLEST_BUDGET:
         # Left to themselves, Claude does not think, and Gemini thinks as much as it likes.
-        return {} if _is_claude(model) else {"reasoning_effort": "minimal"}
+        return {} if model.is_claude else {"reasoning_effort": "minimal"}
     budget = min(most, max(_SMALLEST_BUDGET, int(max_tokens * _BUDGET_SHARES[model.spec.reasoning])))
     return {"thinking": {"type": "enabled", "budget_tokens": budget}}
 
@@ -322,7 +355,7 @@ def _temperature(model: Model, reasoning: Json) -> Json:
     if model.listing.get("supports_sampling_params") is False:
         return {}
     effort, temperature = reasoning.get("reasoning_effort"), model.spec.temperature
-    if _is_claude(model):
+    if model.is_claude:
         if effort != "none" and (reasoning or model.listing.get("thinking_on_by_default")):
             return {"temperature": 1}  # The only one that it takes while it thinks.
         temperature = min(temperature, 1)

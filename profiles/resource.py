@@ -1,44 +1,31 @@
-"""Model profiles as a managed resource: their fields and checks, and the test of whether a model can use tools."""
+"""Model profiles as a managed resource: their fields and checks, and who may send which credential where."""
 
 import os
-import secrets
+import re
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
 from typing import Annotated, Literal, Self
 from urllib.parse import urlsplit
 
 from django.utils import timezone
 from pydantic import AfterValidator, Field, StringConstraints, model_validator
 
-from profiles.budget import Account
-from profiles.catalog import look_up, shipped_listing
+from profiles.catalog import shipped_listing
 from profiles.choice import LEVELS, primary_spec, same_provider, specs_of
-from profiles.client import Failure
-from profiles.exchange import (
-    MOCK,
-    BudgetExhausted,
-    Listener,
-    ModelChoice,
-    ModelError,
-    ModelSpec,
-    Reply,
-    Request,
-    ToolOffer,
-)
+from profiles.exchange import MOCK
 from profiles.models import ModelProfile
 from profiles.policy import policy_with
+from profiles.trial import try_tool_exchange
 from seizu.accounts.audit import audit
 from seizu.config import Effort
 from seizu.core import runtime
 from seizu.core.errors import Conflict, Problem
-from seizu.core.ids import new_id
 from seizu.core.storable import Json, storable_text
 from seizu.resources import changes
 from seizu.resources.registry import Action, NoArguments, Resource, Seeded, Who, register
 from seizu.resources.roles import CredentialUse, check_credential_uses
 from seizu.resources.spec import Description, Fault, Invalid, Name, Path, Spec, credential_variable, parse
 
-_WHAT_IS_TESTED = ("model", "base_url", "key_variable")
+_WHAT_IS_TESTED = ("model", "base_url", "key_variable", "cloud")
 # Their usual key goes to their own host alone. For any other provider, LiteLLM picks credentials from the environment.
 _PLAIN_PROVIDERS = (
     *("openai", "anthropic", "gemini", "deepseek", "openrouter"),
@@ -94,6 +81,56 @@ class TokenPrices(Spec):
     cache_write: Dollars | None = None
 
 
+def _like(pattern: str, example: str) -> AfterValidator:
+    def check(text: str) -> str:
+        if text and not re.fullmatch(pattern, text, re.ASCII):
+            raise Fault(f"Must be written like {example}.")
+        return text
+
+    return AfterValidator(check)
+
+
+Option = Annotated[str, StringConstraints(strip_whitespace=True, max_length=600)]
+# A region becomes part of a host's name, so it must hold nothing else.
+_REGION = "[a-z][a-z0-9-]*"
+_PROVIDERS_OF_OPTIONS = {
+    "server_": ("azure", "azure_ai", "bedrock", "vertex_ai"),
+    "api_": ("azure", "azure_ai"),
+    "aws_": ("bedrock",),
+    "vertex_": ("vertex_ai",),
+}
+
+
+class Cloud(Spec):
+    server_identity: bool = False
+    """Sign in as the server, even at a base URL: by its managed identity, IAM role or default Google credentials."""
+    api_version: Annotated[Option, _like(r"[\w.-]+", "v1 or 2025-04-01-preview")] = Field("", title="API version")
+    """Azure's version of its API, such as v1."""
+    aws_region_name: Annotated[Option, _like(_REGION, "eu-west-1")] = Field("", title="AWS region")
+    """Bedrock's region, such as eu-west-1."""
+    aws_role_name: Annotated[Option, _like(r"arn:[\w-]+:iam::\d{12}:role/[!-~]+", "arn:aws:iam::ACCOUNT:role/NAME")] = (
+        Field("", title="AWS role")
+    )
+    """The ARN of a role that the server assumes to call Bedrock."""
+    aws_external_id: Annotated[Option, _like(r"[\w+=,.@:/-]{2,}", "seizu-prod")] = Field("", title="AWS external id")
+    """The external id that the role's trust policy asks for."""
+    vertex_project: Annotated[Option, _like(r"[a-z0-9][a-z0-9.:-]*", "acme-prod")] = ""
+    """The Google Cloud project's id."""
+    vertex_location: Annotated[Option, _like(_REGION, "europe-west1 or global")] = ""
+    """Vertex AI's region, such as europe-west1 or global."""
+    vertex_credentials: KeyVariable = ""
+    """The name of the variable that holds a service account's key: its JSON, or the path of that file."""
+
+    def check_for(self, model: str, key_variable: str, *path: str | int) -> None:
+        for name in self.model_dump(exclude_defaults=True):
+            providers = _PROVIDERS_OF_OPTIONS[name.partition("_")[0] + "_"]
+            if model.partition("/")[0] not in providers:
+                raise Fault(f"This is only for a model that starts with {'/ or '.join(providers)}/.", *path, name)
+        if (self.server_identity or self.aws_role_name) and (key_variable or self.vertex_credentials):
+            name = "server_identity" if self.server_identity else "aws_role_name"
+            raise Fault("Sign in either this way or with a key's variable. Remove one of them.", *path, name)
+
+
 class OtherModel(Spec):
     model: ModelId = ""
     """A LiteLLM model id. With the profile's provider, and no URL or key here, it shares the profile's."""
@@ -101,14 +138,19 @@ class OtherModel(Spec):
     reasoning: Literal["inherit", Effort] = "inherit"
     base_url: BaseUrl = ""
     key_variable: KeyVariable = ""
+    cloud: Cloud | None = None
+    """A model that shares the profile's URL and key shares these too, and changes only those that it gives."""
     window: Window | None = None
     """Like the prices, it is taken from the profile only for the profile's own model."""
     prices: TokenPrices | None = None
 
     @model_validator(mode="after")
     def _has_model(self) -> Self:
-        if not self.model and (self.base_model or self.base_url or self.key_variable or self.window or self.prices):
-            raise Fault("Name the model that this base model, URL, key, window or price is for.", "model")
+        self.cloud = None if self.cloud == Cloud() else self.cloud
+        if not self.model and self.model_dump(exclude={"reasoning"}, exclude_defaults=True):
+            raise Fault("Name the model that this base model, URL, key, option, window or price is for.", "model")
+        if self.cloud:
+            self.cloud.check_for(self.model, self.key_variable, "cloud")
         return self
 
 
@@ -152,6 +194,8 @@ class ProfileFields(Spec):
     """For a self-hosted model or a proxy. The provider's usual key is then never used."""
     key_variable: KeyVariable = ""
     """The name of the variable that holds the key. It starts with SEIZU_CREDENTIAL_."""
+    cloud: Cloud | None = Field(None, title="Cloud options")
+    """For Azure, Bedrock and Vertex AI: where the model runs, and as whom it is called."""
     window: Window | None = None
     """Context window in tokens. It and the prices are needed only for a model that LiteLLM does not know."""
     prices: TokenPrices | None = None
@@ -181,6 +225,9 @@ class ProfileFields(Spec):
         if self.default_reasoning not in (None, *self.reasoning_levels):
             raise Fault(f"Must be one of the levels offered: {', '.join(self.reasoning_levels)}.", "default_reasoning")
         self.groups = sorted(set(self.groups))
+        self.cloud = None if self.cloud == Cloud() else self.cloud
+        if self.cloud:
+            self.cloud.check_for(self.model, self.key_variable, "cloud")
         if self.economy == OtherModel():
             self.economy = None
         for path, other in self.other_models():
@@ -200,75 +247,12 @@ class ProfileFields(Spec):
             return
         if same_provider(self.model, other.model) and other.key_variable:
             raise Fault("Say which host this key is for: the profile's URL, or the provider's own.", *path, "base_url")
-        if not same_provider(self.model, other.model) and not other.key_variable:
+        signs_in = other.cloud and (
+            other.cloud.server_identity or other.cloud.aws_role_name or other.cloud.vertex_credentials
+        )
+        if not same_provider(self.model, other.model) and not (other.key_variable or signs_in):
             message = "The profile's URL and key are for its own provider. Give this model a base_url or key_variable."
             raise Fault(message, *path, "model")
-
-
-_TRIAL_SYSTEM = "You answer questions about servers. Use the tool to find what you do not know."
-_TRIAL_QUESTION = "What is the ticket number of the server web-1? Look it up, then tell me the number."
-_TRIAL_TOOL = ToolOffer(
-    "look_up_ticket",
-    "Returns the ticket number of a server.",
-    {"type": "object", "properties": {"server": {"type": "string"}}, "required": ["server"]},
-    read_only=True,
-)
-
-
-@dataclass(frozen=True)
-class Trial:
-    passed: bool
-    reached: bool
-    """Whether the result says something of the model. False for a bad address or key, or a busy provider."""
-    message: str
-
-
-async def try_tool_exchange(spec: ModelSpec, user_id: int) -> Trial:
-    """Run the smallest tool loop: two calls, without retries, charged to the user under the stage `trial`."""
-    # Every command loads this file, and few of them need langchain-core.
-    from langchain_core.messages import BaseMessage, HumanMessage, ToolMessage
-
-    from profiles.gateway import Gateway, explain
-
-    if spec.model == MOCK:
-        return Trial(False, True, "The mock only echoes. It calls no tools.")
-    gateway = Gateway(ModelChoice(stages={}), Account(user_id, "", new_id(), ""))
-    messages: list[BaseMessage] = [HumanMessage(_TRIAL_QUESTION)]
-    request = Request("trial", _TRIAL_SYSTEM, messages, [_TRIAL_TOOL])
-    ticket = str(100 + secrets.randbelow(900))
-    try:
-        model = await look_up(spec.model_copy(update={"can_use_tools": True}))
-        reply = await gateway.attempt(request, model, Listener())
-        if not (fault := _fault_in_call(reply)):
-            messages.append(reply.message)
-            for call in reply.message.tool_calls:
-                messages.append(ToolMessage(f"Ticket number: {ticket}", tool_call_id=call["id"]))
-            fault = _fault_in_answer(await gateway.attempt(request, model, Listener()), ticket)
-    except (ModelError, BudgetExhausted) as error:
-        return Trial(False, False, str(error))
-    except Failure as failure:
-        refused_tools = failure.status in (400, 422, 500) and "tool" in failure.detail.lower()
-        return Trial(False, refused_tools, explain(failure, model))
-    return Trial(not fault, True, f"{spec.model} {fault or 'called the tool and answered from its result'}.")
-
-
-def _fault_in_call(reply: Reply) -> str | None:
-    if reply.finish == "length":
-        return "reached its output limit before it had called the tool"
-    if not reply.message.tool_calls:
-        return f"answered without calling the tool. It said: {reply.message.text[:200]!r}"
-    call = reply.message.tool_calls[0]
-    if call["name"] != _TRIAL_TOOL.name:
-        return f"called {call['name'][:80]!r}, a tool that it was not offered"
-    return None if isinstance(call["args"].get("server"), str) else "called the tool with arguments that do not fit it"
-
-
-def _fault_in_answer(reply: Reply, ticket: str) -> str | None:
-    if ticket in reply.message.text:
-        return None
-    if reply.message.tool_calls:
-        return "called the tool, and then called it again instead of answering"
-    return f"called the tool, but did not use its result. It said: {reply.message.text[:200]!r}"
 
 
 def run_test(who: Who, profile: ModelProfile, _: NoArguments | None = None) -> ModelProfile:
@@ -276,14 +260,16 @@ def run_test(who: Who, profile: ModelProfile, _: NoArguments | None = None) -> M
     assert who.user_id is not None
     spec = primary_spec(profile, profile.starting_level)
     trial = runtime.run(try_tool_exchange(spec, who.user_id))
-    result = {"passed": trial.passed, "reached": trial.reached, "message": storable_text(trial.message)}
+    message = storable_text(f"{trial.message} {trial.remedy}".strip())
+    result = {"passed": trial.passed, "reached": trial.reached, "message": message}
     # A model that could not be reached has shown nothing about its tool calls.
     verdict = {"called_tools_in_test": trial.passed} if trial.reached else {}
-    unchanged = ModelProfile.objects.filter(pk=profile.pk, **{name: getattr(profile, name) for name in _WHAT_IS_TESTED})
+    stored = ModelProfile.objects.filter(pk=profile.pk)
     with changes.changing():
-        unchanged.update(last_test=result | {"at": timezone.now().isoformat()}, **verdict)
+        if stored.values(*_WHAT_IS_TESTED).first() == {name: getattr(profile, name) for name in _WHAT_IS_TESTED}:
+            stored.update(last_test=result | {"at": timezone.now().isoformat()}, **verdict)
         outcome = "ok" if trial.passed else "failed"
-        audit(who.actor, "model_profile.test", profile.name, outcome=outcome, id=profile.pk, message=trial.message)
+        audit(who.actor, "model_profile.test", profile.name, outcome=outcome, id=profile.pk, message=message)
     return PROFILES.get(who, profile.pk, "write")
 
 
@@ -296,10 +282,12 @@ def _credential_uses(profile: ModelProfile) -> Iterator[CredentialUse]:
         if not (name or spec.key_variable or spec.base_url):  # A bare name, such as gpt-4o, goes to its maker.
             provider = shipped_listing("", spec.model).get("litellm_provider", provider)
         place = f"{provider} at {spec.base_url}" if spec.base_url else provider
-        if spec.key_variable:
-            yield CredentialUse(spec.key_variable, place)
+        # A role or a project decides whose account sees the conversation.
+        terms = spec.cloud.model_dump_json(include={"server_identity", "aws_role_name", "vertex_project"})
+        if variable := spec.cloud.vertex_credentials or spec.key_variable:
+            yield CredentialUse(variable, place, terms)
         elif provider not in _PLAIN_PROVIDERS:
-            yield CredentialUse("the server's own credentials", place)
+            yield CredentialUse("the server's own credentials", place, terms)
         elif provider == "openai" and spec.base_url and os.environ.get("OPENAI_CUSTOM_HEADERS"):
             yield CredentialUse("OPENAI_CUSTOM_HEADERS", place)
 

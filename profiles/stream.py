@@ -28,6 +28,8 @@ from seizu.core.storable import Json, storable, storable_text
 _MOST_TOKENS = 10**10
 _MOST_DOLLARS = 10**6
 _GRACE_SECONDS = 1  # For the end of a response whose last event has come.
+# Many providers send nothing while a model reasons, so both limits on silence grow with its level.
+_PATIENCE = {"none": 1, "minimal": 1, "low": 2, "default": 3, "medium": 3, "high": 5, "xhigh": 7}
 
 
 class PartialReply:
@@ -44,7 +46,8 @@ class PartialReply:
         self.provider_fields: Json = {}
         """What must go back to the provider with this message."""
         self.reported = Tokens()
-        self.finish: Finish | None = None
+        self.finish: Finish | Literal["content_filter"] | None = None
+        self.why_declined = ""
         self.began_at: float | None = None
         self.is_over = False
         """The stream has said that nothing follows."""
@@ -71,6 +74,17 @@ class PartialReply:
             blocks.append({"type": "thinking", "thinking": "", "signature": ""})
         blocks[-1]["thinking"] += block.get("thinking") or ""
         blocks[-1]["signature"] = block.get("signature") or ""
+
+    def add_reasoning_detail(self, piece: Json) -> None:
+        """Keep a piece of one of OpenRouter's blocks, to send back. A signature holds only for a block's whole text."""
+        blocks = self.provider_fields.setdefault("reasoning_details", [])
+        text = {"reasoning.text": "text", "reasoning.summary": "summary"}.get(piece.get("type", ""))
+        last = blocks[-1] if blocks else {}
+        if text and not last.get("signature") and all(last.get(key) == piece.get(key) for key in ("type", "index")):
+            joined = (last.get(text) or "") + (piece.get(text) or "")
+            last |= {key: value for key, value in piece.items() if value} | {text: joined}
+        else:
+            blocks.append(dict(piece))
 
     def add_call(self, index: Any, their_id: Any, name: str | None, arguments: Any, **provider_fields: Any) -> None:
         """Add a piece of a tool call. Neither an index nor an id can be trusted to be there, or to differ."""
@@ -105,6 +119,12 @@ class PartialReply:
             case _:
                 self.finish = "stop"
 
+    def set_stop_details(self, details: Json | None) -> None:
+        """Keep the category and the explanation that Claude gives with a refusal."""
+        if details:
+            category = f"(category {details['category']})" if details.get("category") else ""
+            self.why_declined = f"{str(details.get('explanation') or '').rstrip('.')} {category}".strip()
+
     def set_usage(self, **counts: Any) -> None:
         sane: Json = {name: int(n) for name, n in counts.items() if type(n) in (int, float) and 0 < n < _MOST_TOKENS}
         self.reported = replace(self.reported, **sane)
@@ -133,7 +153,9 @@ class PartialReply:
         return tokens
 
     def close(self) -> Reply:
-        """Pass on any text that was held back, and return the whole reply."""
+        """Pass on any text that was held back, and return the whole reply. Raises `Failure` for a declined one."""
+        if self.finish == "content_filter":  # Its text may end before the point, and its calls may be cut.
+            raise Failure("declined", "declined to answer", self.why_declined)
         self._splitter.close()
         self.reasoning.close()
         self.text.close()
@@ -148,6 +170,9 @@ class PartialReply:
                 unparsed[call_id] = storable_text(call.arguments)
             if call.provider_fields:
                 call_fields[call_id] = call.provider_fields
+            for block in self.provider_fields.get("reasoning_details", ()):
+                if call.their_id and block.get("id") == call.their_id:  # That is how a signature finds its call.
+                    block["id"] = call_id
         extra: Json = {"unparsed": unparsed} if unparsed else {}
         if (fields := self._fields_to_return()) or call_fields:
             extra["provider"] = storable({"origin": self.model.origin, "message": fields, "calls": call_fields})
@@ -163,7 +188,8 @@ class PartialReply:
             return {}
         if signed := [block for block in fields.pop("thinking_blocks", ()) if block.get("signature", True)]:
             fields["thinking_blocks"] = signed
-        if self._reasoning_to_return and provider not in ("gemini", "vertex_ai"):  # They want only signatures.
+        wants_only_signatures = provider in ("gemini", "vertex_ai") or "reasoning_details" in fields
+        if self._reasoning_to_return and not wants_only_signatures:
             fields["reasoning_content"] = "".join(self._reasoning_to_return)
         return fields
 
@@ -175,7 +201,8 @@ async def receive(reply: PartialReply, arguments: Json) -> Reply:
     try:
         await _read_within_time(reply, arguments)
     except Failure as failure:
-        if not (reply.finish and failure.kind == "connection"):  # After the finish, only the usage can be lost.
+        # After the finish, only the usage can be lost.
+        if not (reply.finish and failure.kind in ("connection", "silence")):
             raise
     if not reply.finish and not (reply.is_over and reply.began_at):
         raise Failure("connection", "ended its reply early")
@@ -192,7 +219,9 @@ async def _echo(reply: PartialReply) -> Reply:
 
 async def _read_within_time(reply: PartialReply, arguments: Json) -> None:
     now = asyncio.get_running_loop().time
-    patience = config.CHAT_LLM_FIRST_EVENT_TIMEOUT_SECONDS
+    model = reply.model
+    scale = _PATIENCE[model.spec.reasoning if model.reasons else "default"] if model.may_reason else 1
+    patience = config.CHAT_LLM_FIRST_EVENT_TIMEOUT_SECONDS * scale
     try:
         async with (
             asyncio.timeout(patience or None) as timeout,
@@ -203,12 +232,12 @@ async def _read_within_time(reply: PartialReply, arguments: Json) -> None:
                 if reply.is_over:
                     patience = _GRACE_SECONDS
                 elif reply.began_at:
-                    patience = config.CHAT_LLM_TIMEOUT_SECONDS
+                    patience = config.CHAT_LLM_TIMEOUT_SECONDS * scale
                 if not timeout.expired():
                     timeout.reschedule(now() + patience if patience else None)
     except TimeoutError:
         silence = "fell silent for" if reply.began_at else "did not begin its reply within"
-        raise Failure("connection", f"{silence} {patience:g} s") from None
+        raise Failure("silence", f"{silence} {patience:g} s") from None
 
 
 async def _read(stream: Any, reply: PartialReply) -> AsyncGenerator[None, None]:
@@ -313,7 +342,9 @@ def _read_openai_delta(delta: Json, reply: PartialReply) -> None:
         reply.add_reasoning(thought, goes_back="thinking_blocks" not in delta)
     elif thought := delta.get("reasoning"):
         reply.add_reasoning(thought)
-    if text := delta.get("content") or delta.get("refusal"):
+    if details := (delta.get("provider_specific_fields") or {}).get("stop_details"):  # Claude, through LiteLLM
+        reply.set_stop_details(details)
+    elif text := delta.get("content") or delta.get("refusal"):
         reply.add_text(text if isinstance(text, str) else "".join(part.get("text", "") for part in text))
     for piece in delta.get("tool_calls") or ():
         function = piece.get("function") or {}
@@ -321,6 +352,8 @@ def _read_openai_delta(delta: Json, reply: PartialReply) -> None:
         reply.add_call(piece.get("index"), piece.get("id"), function.get("name"), function.get("arguments"), **fields)
     for block in delta.get("thinking_blocks") or ():
         reply.add_thinking_block(block)
+    for piece in delta.get("reasoning_details") or ():
+        reply.add_reasoning_detail(piece)
     if items := delta.get("reasoning_items"):
         reply.provider_fields["reasoning_items"] = items
 
@@ -349,6 +382,7 @@ def _read_anthropic(event: Json, reply: PartialReply) -> None:
             _read_anthropic_usage(event["message"].get("usage") or {}, reply)
         case "message_delta":
             _read_anthropic_usage(event.get("usage") or {}, reply)
+            reply.set_stop_details(event["delta"].get("stop_details"))
             if reason := event["delta"].get("stop_reason"):
                 reply.set_finish(reason)
         case "message_stop":
@@ -391,8 +425,8 @@ def _read_gemini(event: Json, reply: PartialReply) -> None:
             reasoning=thoughts,
             cache_read=usage.get("cachedContentTokenCount"),
         )
-    if event.get("promptFeedback", {}).get("blockReason"):
-        reply.finish = "content_filter"
+    if reason := event.get("promptFeedback", {}).get("blockReason"):
+        reply.finish, reply.why_declined = "content_filter", reason
     for candidate in event.get("candidates", ()):
         for part in candidate.get("content", {}).get("parts", ()):
             _read_gemini_part(part, reply)

@@ -17,16 +17,13 @@ from chat.agent.repair import Repairer
 from chat.agent.results import plain_answer
 from chat.agent.streaming import ReplyStream, notice_part, steering_part, stream_step
 from chat.agent.tools import CallRunner, FinishedCalls, LoopGuard, Toolset
-from profiles.exchange import BudgetExhausted, Capacity, ContextOverflow, Finish, ModelError, Reply
+from profiles.exchange import BudgetExhausted, Capacity, ContextOverflow, Declined, Finish, ModelError, Reply
 from seizu.config import config
 from seizu.core.storable import Json
 
 HANDED_OVER = Ending("success", "handed_over")
 _ANSWERED = Ending("success", "end_turn")
-_CUT_SHORT = {
-    "length": Ending("partial", "output_limit", "The answer reached the output limit."),
-    "content_filter": Ending("partial", "content_filter", "The provider's content filter cut the answer short."),
-}
+_CUT_SHORT = {"length": Ending("partial", "output_limit", "The answer reached the output limit.")}
 _EMPTY = Ending("partial", "empty_reply", "The model gave no answer.")
 _CIRCLING = Ending("partial", "loop_detected", "The model kept repeating the same calls, so it was stopped.")
 _CALL_TOO_LARGE = Ending("partial", "call_too_large", "A tool call was twice too large for the model's output limit.")
@@ -76,6 +73,10 @@ def _with_shortfall(ending: Ending, shortfall: Ending | None) -> Ending:
     return replace(ending, notes=(*ending.notes, shortfall.error))
 
 
+def _declined(error: Declined) -> Ending:
+    return Ending("partial", "content_filter", f"{error} Reword the question, or ask it with another model.")
+
+
 class _StopEarly(Exception):
     def __init__(self, ending: Ending) -> None:
         self.ending = ending
@@ -114,6 +115,8 @@ class _Loop:
             return await self.answer_anyway(records.over_budget(limit))
         except OutOfRoom as error:
             return await self.answer_anyway(Ending("partial", "context_overflow", str(error)))
+        except Declined as error:
+            return await self.answer_anyway(_declined(error))
         return ending
 
     async def go_round(self) -> Ending | None:
@@ -153,8 +156,7 @@ class _Loop:
             return None
         stream.close()
         if not calls and not reply.message.text.strip():
-            ending = _CUT_SHORT["content_filter"] if reply.finish == "content_filter" else _EMPTY
-            self.retry_once("empty", policy.empty_reply_prompt, otherwise=ending)
+            self.retry_once("empty", policy.empty_reply_prompt, otherwise=_EMPTY)
             return None
         self.retried, self.nudge = set(), []
         self.context.add(Record("message", history.to_stored(reply.message)))
@@ -218,6 +220,8 @@ class _Loop:
             [] if was_silent else [self.run.policy.last_answer_prompt], plain_answer
         )
         for prompt in last.prompts:
+            if "content_filter" in (ending.stop_reason, self.refused and self.refused.stop_reason):
+                break  # The same conversation would be declined again.
             if finish := await self.ask_without_tools(f"{ending.error} {prompt}".strip()):
                 return _with_shortfall(ending, self.refused or _CUT_SHORT.get(finish))
         if not self.calls.results and ending.stop_reason == "context_overflow":
@@ -238,6 +242,8 @@ class _Loop:
                     finish = (await self.repairer.checked(reply, stream, is_last=True)).finish
                 except ContextOverflow:
                     raise
+                except Declined as error:
+                    finish, self.refused = "length", _declined(error)
                 except ModelError as error:  # Any text that came before the failure is kept, as a cut answer.
                     finish, self.refused = "length", Ending("partial", "provider_error", str(error))
                 except BudgetExhausted as limit:

@@ -9,7 +9,7 @@ from secrets import token_hex
 
 from chat.agent.protocols import Journal
 from chat.agent.records import Record
-from profiles.exchange import BudgetExhausted, ContextOverflow, Listener
+from profiles.exchange import BudgetExhausted, ContextOverflow, Declined, Listener
 from seizu.core.storable import Json
 
 NO_ANSWER_ID = "no-answer"
@@ -190,7 +190,7 @@ def stream_step(journal: Journal) -> Iterator[ReplyStream]:
     stream = ReplyStream(journal)
     try:
         yield stream
-    except (BudgetExhausted, ContextOverflow):
+    except (BudgetExhausted, ContextOverflow, Declined):
         stream.discard()
         raise
     finally:

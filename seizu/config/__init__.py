@@ -290,11 +290,11 @@ class Config(_StageSettings):
     CHAT_LLM_MAX_OUTPUT_TOKENS_CAP: Count = 32_768
     """Upper bound on the derived output limit."""
     CHAT_LLM_TIMEOUT_SECONDS: Amount = 60
-    """The longest silence once a reply has begun."""
+    """The longest silence once a reply has begun. A reasoning model gets up to seven times this, by its level."""
     CHAT_LLM_FIRST_EVENT_TIMEOUT_SECONDS: Amount = 120
-    """The longest wait for a reply to begin."""
+    """The longest wait for a reply to begin. A reasoning model gets up to seven times this, by its level."""
     CHAT_LLM_MAX_RETRIES: Count = 3
-    """Retries after a 429 or 5xx. A failed connection gets two more; 0 turns all retries off."""
+    """Retries after a 429 or 5xx. A failed connection gets two more, and silence just one; 0 turns all retries off."""
     CHAT_LLM_SYSTEM_PROMPT: str = ""
     """Replaces the built-in system prompt."""
     CHAT_LLM_PROGRESSIVE_DISCLOSURE: bool = True
@@ -332,7 +332,7 @@ class Config(_StageSettings):
     CHAT_LLM_HISTORY_SUMMARY_MAX_TOKENS: Count = 1500
     """Size of the block of condensed turns, and of a hand-off summary."""
     CHAT_LLM_PROMPT_CACHE_ENABLED: bool = True
-    """Whether requests to Anthropic carry cache marks. Claude on Bedrock and Vertex AI gets none."""
+    """Whether requests to Claude carry cache marks, at Anthropic, a cloud, OpenRouter or `litellm_proxy/`."""
     CHAT_LLM_PROMPT_CACHE_MIN_TOKENS: Count = 1024
     """The shortest prefix that gets a cache mark."""
     CHAT_LLM_CACHE_DIAGNOSTICS: bool = False

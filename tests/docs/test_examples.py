@@ -127,7 +127,7 @@ def test_every_block_of_settings_loads():
         assert len(values) == len(re.findall(r"(?m)^[^#\n]", block.text)), block.place
         settings = {name: value for name, value in values.items() if name in Config.model_fields}
         for other in values.keys() - settings.keys():
-            assert re.fullmatch(r"SEIZU_CREDENTIAL_\w+|ANTHROPIC_API_KEY", other), block.place
+            assert re.fullmatch(r"SEIZU_CREDENTIAL_\w+|(ANTHROPIC|OPENAI|OPENROUTER)_API_KEY", other), block.place
         Config(**settings)
 
 

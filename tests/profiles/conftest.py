@@ -1,9 +1,11 @@
+import os
 import socket
 
 import pytest
 
 from profiles.exchange import ModelSpec
 from profiles.gateway import RETRY_DELAYS
+from tests.support.clouds import Clouds
 from tests.support.gateway import MODELS
 from tests.support.providers import Providers
 
@@ -34,6 +36,23 @@ def providers(_providers, db, configure, monkeypatch):
     _providers.reset()
     yield _providers
     assert strays == []
+
+
+@pytest.fixture(scope="session")
+def _clouds(tmp_path_factory):
+    return Clouds(tmp_path_factory.mktemp("clouds"))
+
+
+@pytest.fixture
+def clouds(_clouds, providers, configure, monkeypatch):
+    """Every cloud's library signs in at this server, and looks for no other credentials."""
+    configure(CHAT_LLM_API_KEY="")
+    for name in [name for name in os.environ if name.startswith(("AWS_", "AZURE_", "GOOGLE_", "VERTEX"))]:
+        monkeypatch.delenv(name)
+    for name, value in _clouds.environment.items():
+        monkeypatch.setenv(name, value)
+    _clouds.reset()
+    return _clouds
 
 
 @pytest.fixture

@@ -188,6 +188,13 @@ def test_a_word_in_a_models_name_does_not_change_its_provider(providers, spec, m
     assert providers.seen == []
 
 
+@pytest.mark.parametrize("model", ["openai/ft:babbage-002:acme::x1", "groq/ft:davinci-002", "gpt-3.5-turbo-instruct"])
+def test_a_model_that_only_completes_text_is_named_as_one(providers, spec, model):
+    with pytest.raises(ModelError, match="only completes text"):
+        Run(spec(model=model, base_url=providers.url("openai") if "/" in model else "")).ask()
+    assert providers.seen == []
+
+
 # LiteLLM costs seconds and a few hundred megabytes, so only a fresh process shows when it is loaded.
 PROGRAM = """
 import sys, threading

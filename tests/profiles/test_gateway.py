@@ -8,7 +8,7 @@ import pytest
 
 from profiles import client
 from profiles.client import Failure
-from profiles.exchange import ContextOverflow, ModelError, Request
+from profiles.exchange import ContextOverflow, Declined, ModelError, Request
 from profiles.gateway import retry_delay
 from seizu.config import config
 from seizu.core import runtime
@@ -42,7 +42,9 @@ def test_a_busy_provider_is_tried_again_by_one_layer_only(providers, spec, shape
     assert ([row.outcome for row in run.rows], run.usage["calls"], run.usage["cost_usd"]) == (["refused"] * 4, 0, 0)
 
 
-@pytest.mark.parametrize(("kind", "delays"), [("busy", [2, 8, 30]), ("connection", [1, 2, 4, 8, 16]), ("fatal", [])])
+@pytest.mark.parametrize(
+    ("kind", "delays"), [("busy", [2, 8, 30]), ("connection", [1, 2, 4, 8, 16]), ("silence", [1]), ("fatal", [])]
+)
 def test_each_kind_of_failure_has_its_schedule_with_jitter(monkeypatch, kind, delays):
     monkeypatch.undo()
 
@@ -146,6 +148,67 @@ def test_silence_is_bounded(providers, spec, configure, setting, answer, said):
     with pytest.raises(ModelError, match=said):
         run.ask()
     eventually(lambda: hold.abandoned or not hold.reached)
+
+
+@pytest.mark.parametrize(
+    ("fields", "seconds"),
+    [
+        ({"model": "openai/gpt-4o", "reasoning": "high"}, "0.01"),
+        ({"model": "openai/local", "reasoning": "high"}, "0.01"),
+        ({"model": "openai/gpt-5", "reasoning": "minimal"}, "0.01"),
+        ({"model": "openai/gpt-5"}, "0.03"),
+        ({"model": "openai/gpt-5", "reasoning": "high"}, "0.05"),
+        ({"model": "azure/not-listed", "reasoning": "high"}, "0.03"),
+    ],
+)
+def test_a_model_that_reasons_is_given_longer_and_silence_is_tried_once_more(
+    providers, spec, configure, fields, seconds
+):
+    configure(CHAT_LLM_FIRST_EVENT_TIMEOUT_SECONDS=0.01)
+    run = Run(spec(**fields))
+    providers.script(Raw([Hold()]), Raw([Hold()]))
+
+    with pytest.raises(ModelError, match=rf"within {seconds} s\. .*FIRST_EVENT_TIMEOUT_SECONDS\. It was tried 2 times"):
+        run.ask()
+
+
+def test_a_pause_within_a_reply_may_be_longer_too(providers, spec, configure):
+    configure(CHAT_LLM_TIMEOUT_SECONDS=0.02, CHAT_LLM_MAX_RETRIES=0)
+    providers.script(Answer(["Three", Hold()]))
+
+    with pytest.raises(ModelError, match=r"fell silent for 0\.1 s"):
+        Run(spec(model="openai/gpt-5", reasoning="high")).ask()
+
+
+@pytest.mark.parametrize("shape", ["anthropic", "openai", "gemini"])
+def test_a_declined_reply_is_withdrawn_and_charged_and_the_fallback_keeps_the_turn(providers, spec, shape, either_path):
+    providers.script(Answer(["No host is"], is_declined=True))
+    run = Run(spec(shape), fallbacks=[spec("deepseek")])
+
+    assert (run.ask().message.text, run.heard.shown) == ("Done.", "Done.")
+    (notice,) = run.heard.notices
+    assert ("declined to answer" in notice, "(category cyber)" in notice) == (True, shape == "anthropic")
+    run.ask()
+    assert [seen.path.split("/")[1] for seen in providers.seen] == [shape, "deepseek", "deepseek"]
+    assert (run.rows[0].input_tokens, run.rows[0].cost_usd > 0) == (100, True)
+
+
+def test_a_prompt_that_azures_filter_stops_is_declined(providers, spec):
+    providers.script(refusal(400, {"error": {"message": "The response was filtered.", "code": "content_filter"}}))
+
+    with pytest.raises(Declined, match="The response was filtered"):
+        Run(spec(model="azure/gpt-4o")).ask()
+
+
+def test_a_user_is_told_why_claude_declined_and_nothing_of_that_reply_runs(alice, providers, configure):
+    configure(CHAT_LLM_MODEL="anthropic/claude-sonnet-4-5", CHAT_LLM_BASE_URL=providers.url("anthropic"))
+    providers.script(Answer(["No host is"], calls=[("graph__query", {"query": "RETURN 1"})], is_declined=True))
+
+    answer = alice.ask("Which hosts could be attacked?")
+
+    assert (answer.finish["outcome"], answer.finish["stop_reason"]) == ("partial", "content_filter")
+    assert ("cyber harm (category cyber)" in answer.text, "No host" in answer.text) == (True, False)
+    assert (len(providers.seen), answer.of("tool-output-available")) == (1, [])
 
 
 @pytest.mark.parametrize(

@@ -6,7 +6,7 @@ import pytest
 from profiles.choice import choose_models
 from profiles.exchange import ModelSpec
 from profiles.models import ModelProfile, UsageRecord
-from profiles.resource import try_tool_exchange
+from profiles.trial import try_tool_exchange
 from seizu.accounts.models import AuditEvent
 from seizu.core import runtime
 from tests.support.client import error_of
@@ -88,6 +88,15 @@ URL = "http://localhost:1/v1"
         ({"default_reasoning": "none"}, "default_reasoning", "low, medium, high"),
         ({"stages": {"planer": {}}}, "stages.planer", "Did you mean planner?"),
         ({"stages": {"worker": {"window": 8000}}}, "stages.worker.model", "Name the model"),
+        ({"cloud": {"aws_region_name": "eu-west-1"}}, "cloud.aws_region_name", "starts with bedrock/"),
+        ({"cloud": {"aws_secret_access_key": "sk-secret"}}, "cloud.aws_secret_access_key", ""),
+        ({"model": "vertex_ai/a", "cloud": {"vertex_location": "a.test/"}}, "cloud.vertex_location", "europe-west1"),
+        ({"model": "vertex_ai/a", "cloud": {"vertex_credentials": "sk-secret"}}, "cloud.vertex_credentials", "never"),
+        (
+            {"economy": {"model": "azure/a", "key_variable": "SEIZU_CREDENTIAL_A", "cloud": {"server_identity": True}}},
+            "economy.cloud.server_identity",
+            "Remove one",
+        ),
         ({"prices": {"input": 1}}, "prices.output", "required"),
         ({"cost_cap_usd": -1}, "cost_cap_usd", "0"),
         ({"groups": ["seizu-admins"]}, "groups", "Did you mean seizu-admin?"),
@@ -105,6 +114,24 @@ def test_a_bad_value_is_refused_with_its_path_and_the_fix(admin, fields, path, a
     assert advice in response.json()["error"]["fields"][path][0]
     assert "sk-secret" not in response.text
     assert not ModelProfile.objects.exists()
+
+
+@pytest.mark.parametrize(
+    ("model", "cloud", "status"),
+    [
+        ("bedrock/a", {"aws_region_name": "eu-west-1"}, 200),
+        ("bedrock/a", {"server_identity": True}, 403),
+        ("bedrock/a", {"aws_role_name": "arn:aws:iam::111122223333:role/other"}, 403),
+        ("vertex_ai/a", {"vertex_project": "other"}, 403),
+        ("vertex_ai/a", {"vertex_credentials": "SEIZU_CREDENTIAL_A"}, 403),
+    ],
+)
+def test_only_a_superuser_chooses_as_whom_a_cloud_is_called(root, admin, model, cloud, status):
+    route = create(root, model=model, base_url=URL)
+
+    assert admin.patch(route, json={"cloud": cloud}).status_code == status
+    assert admin.patch(route, json={"fallbacks": [{"model": model, "cloud": cloud}]}).status_code == status
+    assert root.patch(route, json={"cloud": cloud}).status_code == 200
 
 
 def test_only_admins_reach_profiles(admin, alice):

@@ -190,7 +190,10 @@ def test_a_model_that_litellm_moves_to_the_responses_api_keeps_its_reasoning(pro
     run.ask(QUESTION, reply.message, *results_for(reply), tools=[QUERY])
 
     assert (calls_of(reply), reply.input_tokens) == ([("graph__query", {"query": "1"})], 100)
-    assert (providers.seen[1].path, providers.body["reasoning"]) == ("/openai/responses", {"effort": "low"})
+    assert (providers.seen[1].path, providers.body["reasoning"]) == (
+        "/openai/responses",
+        {"effort": "low", "summary": "auto"},
+    )
     assert thought in providers.body["input"]
     assert (providers.body.get("store"), providers.body.get("include")) == (False, ["reasoning.encrypted_content"])
 

@@ -28,6 +28,7 @@ class Answer:
     cache_write: int = 0
     ends_early: bool = False
     """The response ends properly, but before the reply has."""
+    is_declined: bool = False
 
 
 @dataclass
@@ -71,7 +72,8 @@ def _openai(answer, cache=lambda read: {"prompt_tokens_details": {"cached_tokens
         yield delta(tool_calls=[{"index": index, "function": {"arguments": json.dumps(arguments)}}])
     if answer.ends_early:
         return
-    yield delta("length" if answer.cut_by_limit else "tool_calls" if answer.calls else "stop")
+    reason = "length" if answer.cut_by_limit else "tool_calls" if answer.calls else "stop"
+    yield delta("content_filter" if answer.is_declined else reason)
     if answer.tokens:
         sent, made = answer.tokens
         usage = {"prompt_tokens": sent, "completion_tokens": made, "total_tokens": sent + made}
@@ -111,7 +113,9 @@ def _anthropic(answer):
     if not answer.ends_early:
         reason = "max_tokens" if answer.cut_by_limit else "tool_use" if answer.calls else "end_turn"
         usage = {"output_tokens": made, "output_tokens_details": {"thinking_tokens": 5 if answer.thought else 0}}
-        yield {"type": "message_delta", "delta": {"stop_reason": reason}, "usage": usage}
+        details = {"type": "refusal", "category": "cyber", "explanation": "It could enable cyber harm."}
+        stop = {"stop_reason": "refusal", "stop_details": details} if answer.is_declined else {"stop_reason": reason}
+        yield {"type": "message_delta", "delta": stop, "usage": usage}
         yield {"type": "message_stop"}
 
 
@@ -125,7 +129,8 @@ def _gemini(answer):
     if calls := [{"functionCall": {"name": name, "args": arguments}} for name, arguments in answer.calls]:
         yield candidate(calls[0] | ({"thoughtSignature": answer.signature} if answer.signature else {}), *calls[1:])
     if not answer.ends_early:
-        last = candidate({"text": ""}, finishReason="MAX_TOKENS" if answer.cut_by_limit else "STOP")
+        reason = "SAFETY" if answer.is_declined else "MAX_TOKENS" if answer.cut_by_limit else "STOP"
+        last = candidate({"text": ""}, finishReason=reason)
         if answer.tokens:
             sent, made = answer.tokens
             output = {"candidatesTokenCount": made - 5, "thoughtsTokenCount": 5, "totalTokenCount": sent + made}
@@ -148,7 +153,7 @@ def _ollama(answer):
         yield line({"done_reason": "length" if answer.cut_by_limit else "stop", **counts})
 
 
-_FORMATS = {"openai": _openai, "deepseek": _deepseek, "anthropic": _anthropic, "gemini": _gemini, "ollama": _ollama}
+FORMATS = {"openai": _openai, "deepseek": _deepseek, "anthropic": _anthropic, "gemini": _gemini, "ollama": _ollama}
 
 
 def _as_bytes(event):
@@ -182,16 +187,21 @@ class Providers:
 
     async def _serve(self):
         app = web.Application(client_max_size=2**26)
-        app.add_routes([web.post("/{shape}/{rest:.*}", self._answer)])
+        app.add_routes([web.route("*", "/{shape}/{rest:.*}", self._answer)])
         runner = web.AppRunner(app, handler_cancellation=True, access_log=None)
         await runner.setup()
         await web.TCPSite(runner, "127.0.0.1", self.port).start()
 
+    def _reply_to(self, shape, seen):
+        answer = self._script.popleft() if self._script else Answer(["Done."])
+        return answer if isinstance(answer, Raw) else Raw(FORMATS[shape](answer))
+
     async def _answer(self, request):
         peer = request.transport.get_extra_info("peername")
-        self.seen.append(Seen(request.path_qs, dict(request.headers), await request.json(), peer))
-        answer = self._script.popleft() if self._script else Answer(["Done."])
-        raw = answer if isinstance(answer, Raw) else Raw(_FORMATS[request.match_info["shape"]](answer))
+        is_form = request.content_type == "application/x-www-form-urlencoded" or not request.can_read_body
+        body = dict(await request.post()) if is_form else await request.json()
+        self.seen.append(seen := Seen(request.path_qs, dict(request.headers), body, peer))
+        raw = self._reply_to(request.match_info["shape"], seen)
         response = web.StreamResponse(status=raw.status, headers={"Content-Type": "text/event-stream"} | raw.headers)
         for piece in raw.pieces:
             if isinstance(piece, Hold):

@@ -62,7 +62,7 @@ async def answer_from(run: Run, plan: Plan, transcript: Sequence[Record], limit:
     prompts = [run.policy.synthesizer_prompt, _ANSWER_ONLY]
     last_answer = LastAnswer(prompts, lambda reason, results: reports_as_answer(plan))
     ending = await answer_only(replace(run, stage="synthesizer", last_answer=last_answer), transcript, ending)
-    was_refused = ending.stop_reason in ("budget_exhausted", "provider_error")
+    was_refused = ending.stop_reason in ("budget_exhausted", "provider_error", "content_filter")
     if not (limit or was_refused or any(step.can_continue for step in _short(plan) if not _is_excused(step))):
         run.journal.record(Record("plan", {"plan": None}))
     return ending

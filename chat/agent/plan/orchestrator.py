@@ -30,7 +30,7 @@ from seizu.core.storable import Json, to_json
 _BRIEF_WINDOW_SHARE = 0.3
 _STEERING_POLL_SECONDS = 1
 _MOST_FAULTS = 3
-_LASTING_FAULTS = ("permission_denied", "context_overflow")
+_LASTING_FAULTS = ("permission_denied", "context_overflow", "content_filter")
 _USABLE = ("passed", "done", "unverified")
 _LOST = ("failed", "stopped", "skipped")
 _FILLER = "the and for that this with was were are not but its has have had does did from which step report"

@@ -99,7 +99,7 @@ def job_outcome(ending: Ending, attempt: Sequence[Sequence[Record]], cost_usd: f
     return JobOutcome(
         stop_reason=ending.stop_reason,
         error=ending.error,
-        broke_off=ending.outcome == "failure",
+        broke_off=ending.outcome == "failure" or ending.stop_reason == "content_filter",
         report=history.final_answer(messages) or "",
         evidence=evidence_in(messages),
         effects=effects_in(transcript),

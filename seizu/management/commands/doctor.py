@@ -21,9 +21,10 @@ from plugins.external.models import State
 from plugins.external.tools import ask_server
 from plugins.sandbox.interface import Backend
 from plugins.sandbox.sessions import probe
-from profiles.choice import assumed_price_warnings, choose_models, configured_specs, primary_spec
-from profiles.exchange import MOCK
+from profiles.choice import assumed_price_warnings, configured_specs, models_to_try
+from profiles.exchange import MOCK, ModelSpec
 from profiles.models import ModelProfile
+from profiles.trial import Trial, try_tool_exchange
 from seizu.accounts import oidc
 from seizu.accounts.models import User
 from seizu.celery import app
@@ -149,25 +150,34 @@ async def _old_labels() -> list[str]:
 
 
 def _model(username: str) -> Results:
+    """Try every model that a turn may get, since a fallback is otherwise first called when it is needed."""
     user_id = user.pk if (user := _acting_user(username)) else 0
-    if profile := ModelProfile.objects.filter(is_default=True).first():
-        spec, where = primary_spec(profile, profile.starting_level), f"the model profile “{profile.name}” in the admin"
-    else:
-        spec = choose_models(user_id, None, None).stages["assistant"].primary
-        where = "CHAT_LLM_MODEL, CHAT_LLM_API_KEY and CHAT_LLM_BASE_URL"
-    if spec.model == MOCK:
-        fix = "Set CHAT_LLM_MODEL and CHAT_LLM_API_KEY, or add a model profile in the admin."
-        yield Result("warn", "No model is set, so Seizu only echoes.", fix)
-        return
-    from profiles.resource import try_tool_exchange
-
-    if (trial := runtime.run(try_tool_exchange(spec, user_id))).passed:
-        yield Result("ok", trial.message)
-    else:
-        yield Result("FAIL", trial.message, "Choose a model that calls tools." if trial.reached else f"Check {where}.")
-    remedy = "base_model or prices in its profile" if profile else "CHAT_LLM_BASE_MODEL or CHAT_LLM_PRICES"
+    profiles: list[ModelProfile | None] = [*ModelProfile.objects.filter(enabled=True).order_by("-is_default", "name")]
+    trials: dict[ModelSpec, Trial] = {}
+    for profile in profiles or [None]:
+        for spec in models_to_try(profile):
+            if spec not in trials:
+                trials[spec] = runtime.run(try_tool_exchange(spec, user_id))
+            yield _verdict_on(spec, trials[spec], profile)
+    remedy = "base_model or prices in its profile" if profiles else "CHAT_LLM_BASE_MODEL or CHAT_LLM_PRICES"
     for warning in assumed_price_warnings(configured_specs()):
         yield Result("warn", warning, f"Set {remedy}. A price of 0 makes it free.")
+
+
+def _verdict_on(spec: ModelSpec, trial: Trial, profile: ModelProfile | None) -> Result:
+    name = f"{profile.name}: " if profile else ""
+    if spec.model == MOCK:
+        fix = "Set CHAT_LLM_MODEL and CHAT_LLM_API_KEY, or add a model profile in the admin."
+        return Result("warn", f"{name}No model is set, so Seizu only echoes.", fix)
+    if trial.passed and not spec.can_use_tools:
+        return Result("warn", f"{name}{trial.message} Its profile gives it no tools.", "Set tool_use to yes.")
+    if trial.passed:
+        return Result("ok", name + trial.message)
+    if trial.reached:
+        state: Literal["warn", "FAIL"] = "warn" if profile and profile.tool_use == "no" else "FAIL"
+        return Result(state, name + trial.message, "Choose a model that calls tools.")
+    where = "the profile in the admin" if profile else "CHAT_LLM_MODEL, CHAT_LLM_API_KEY and CHAT_LLM_BASE_URL"
+    return Result("FAIL", name + trial.message, trial.remedy or f"Check {where}.")
 
 
 async def _fault_in_a_sandbox(backend: Backend) -> str:
@@ -281,7 +291,7 @@ NEED_THE_DATABASE = {"worker", "beat", "model", "proxies", "oidc"}
 
 
 class Command(SeizuCommand):
-    help = "Check the set-up, and say how to fix what fails. The model's check makes two small calls."
+    help = "Check the set-up, and say how to fix what fails. The models' check makes two small calls to each."
     needs_database = False
 
     def add_arguments(self, parser: ArgumentParser) -> None:

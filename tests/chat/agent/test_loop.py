@@ -82,6 +82,7 @@ def test_a_filtered_reply_is_not_called_a_success(reader, model):
     model.script(say("The exploit is", finish="content_filter"))
     stream = reader.ask("How?")
     assert (stream.finish["outcome"], stream.of("finish")[0]["finishReason"]) == ("partial", "content-filter")
+    assert ("The exploit" in stream.text, len(model.requests)) == (False, 1)
 
 
 @pytest.mark.parametrize(

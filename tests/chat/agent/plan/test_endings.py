@@ -112,6 +112,15 @@ def test_a_provider_that_stays_down_is_named_and_the_reports_are_the_answer(read
     assert "Still down." in stream.finish["errors"][-1]
 
 
+def test_a_declined_step_or_answer_is_named_and_not_asked_for_again(reader, model):
+    declined = say("Nothing is", finish="content_filter")
+    cast = Investigator(model, step("a"), step("b")).will(("worker", "b"), declined).will("synthesizer", declined)
+    stream = reader.ask("Investigate")
+    assert (statuses(stream), stream.finish["outcome"]) == ({"a": "passed", "b": "failed"}, "partial")
+    assert (len(cast.seen["worker", "b"]), len(cast.seen["synthesizer"])) == (1, 1)
+    assert [part in stream.text for part in ("declined to answer", "Report of a.", "Nothing is")] == [True, True, False]
+
+
 def test_an_export_tells_what_each_step_did(reader, model):
     cast = Investigator(model, step("a"), step("b"), step("c", "b")).rejects("b", "Thin.", "Thin.")
     cast.will(("worker", "a"), call("probe__read", key="k"), say("Found <b>it</b>."))
