@@ -79,7 +79,7 @@ def _destination(uri: str) -> str:
     """Name who gets the code."""
     url = urlsplit(uri)
     if url.scheme == "http":
-        return "this computer"
+        return "local"
     return url.netloc.lower() if url.scheme == "https" else f"{url.scheme}: links"
 
 
@@ -130,7 +130,7 @@ class Validator(OAuth2Validator):  # type: ignore[misc]
 
     def _record_sign_in(self, request: Any, **fields: Any) -> None:
         user, client, hint = request.user, request.client, f"oauth_{secrets.token_urlsafe(6)[:6]}"
-        place = f" ({_destination(request.redirect_uri)[-50:]})".replace("this computer", "local")
+        place = f" ({_destination(request.redirect_uri)[-50:]})"
         chosen: dict[str, Any] = {"name": client.name[: MAX_NAME - len(place)] + place, "scope": _scope_of(client)}
         ApiToken.objects.create(user=user, client=client, hint=hint, **chosen, **fields)
         audit(_actor(user, client), "token.create", user.username, token=hint, client_id=client.client_id, **chosen)

@@ -13,6 +13,7 @@ from tests.support.settings import CLEAN_ENVIRONMENT
 
 ASK_A_MODEL = {"ask", "eval", "plan", "worker"}
 NEVER_END = {"serve", "beat"}  # tests/browser/test_deployed.py holds these to it.
+NEEDS_A_SERVER = {"login"}
 COMMANDS = [
     "adduser dana --role seizu-admin",
     "token dana",
@@ -22,6 +23,7 @@ COMMANDS = [
     *("plugin validate acme", "plugin install acme", "plugin list", "plugin disable acme", "plugin enable acme"),
     "seed seed.yaml",
     "export",
+    "logout --api-url http://127.0.0.1:8000",  # With no login, it sends nothing.
     "backup backup.tar.gz",
     "audit",
     "archive",
@@ -51,12 +53,12 @@ def test_no_command_that_needs_no_model_imports_litellm(tmp_path):
     ours = {
         name for name, app in get_commands().items() if app.split(".")[0] in ("seizu", "chat", "plugins", "profiles")
     }
-    assert ours - {command.split()[0] for command in COMMANDS} == ASK_A_MODEL | NEVER_END
+    assert ours - {command.split()[0] for command in COMMANDS} == ASK_A_MODEL | NEVER_END | NEEDS_A_SERVER
     install_in(tmp_path / "cartography")
     written(tmp_path / "acme", plugin())
     written(tmp_path, {"graph.json": as_export(node(1, "AWSAccount", id="own")), "seed.yaml": SEED})
     settings = {"SEIZU_DATA_DIR": str(tmp_path / "data"), "CHAT_LLM_MODEL": "anthropic/claude-sonnet-4-6"}
-    settings["SEIZU_REQUEST_ARCHIVE_SECONDS"] = "60"
+    settings |= {"SEIZU_REQUEST_ARCHIVE_SECONDS": "60", "XDG_CONFIG_HOME": str(tmp_path / "config")}
 
     command = [sys.executable, "-c", PROGRAM, json.dumps(COMMANDS)]
     ran = subprocess.run(command, env=CLEAN_ENVIRONMENT | settings, cwd=tmp_path, capture_output=True, text=True)
