@@ -114,7 +114,7 @@ def _check_permission(call: _Call) -> tuple[Tool, frozenset[str]]:
     caller, source = call.caller, call.caller.actor.source
     held = permissions_of(caller.actor.user_id) & caller.permission_cap
     for prefix, reason in caller.discovered.unavailable.items():
-        if call.name.startswith(prefix):
+        if call.name.startswith(prefix) and call.name not in caller.discovered.tools:
             raise Unavailable(reason, code="external_unavailable")
     tool = call.given or registry.find(call.name, source, caller.discovered)
     if tool is None or not tool.declares_effects:

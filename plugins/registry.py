@@ -49,7 +49,8 @@ def built_in() -> list[Tool]:
 
 
 def find(name: str, source: Source, external: Discovered | None = None) -> Tool | None:
-    tool = _built_in.get(name) or (external and external.tools.get(name)) or _every_tool().get(name)
+    external = external or Discovered()
+    tool = _built_in.get(name) or external.tools.get(name) or external.unoffered.get(name) or _every_tool().get(name)
     return tool if tool and _is_offered(tool, source) else None
 
 

@@ -1,6 +1,6 @@
 """What a tool is, and what it is told about its caller."""
 
-from collections.abc import Awaitable, Callable, Mapping
+from collections.abc import Awaitable, Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any, Protocol, TypeVar
@@ -37,6 +37,10 @@ class Discovered:
     tools: Mapping[str, "Tool"] = field(default_factory=dict)
     unavailable: Mapping[str, str] = field(default_factory=dict)
     """Why a server gave none, by the start of its tools' names."""
+    unoffered: Mapping[str, "Tool"] = field(default_factory=dict)
+    """Tools that the model no longer needs, and that a paused call may still name."""
+    notices: Sequence[str] = ()
+    """What the user is told of the servers that gave none."""
 
 
 @dataclass(frozen=True)

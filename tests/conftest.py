@@ -20,6 +20,7 @@ from seizu.accounts.roles import add_user
 from seizu.accounts.tokens import create_token
 from seizu.celery import start_worker, worker_ready
 from seizu.config import config
+from tests.support.authorization import authority  # noqa: F401
 from tests.support.client import Person
 from tests.support.external import _upstream, inquisitive, upstream  # noqa: F401
 from tests.support.fresh_rows import FreshRows

@@ -58,9 +58,10 @@ class TurnSetup:
 
     async def build_run(self, identity: RunIdentity, journal: Journal, inbox: Inbox, plan_size: int = 1) -> Run:
         turn, request = self.turn, self.turn.request
-        external = discovered(await discover(self._proxies, reuse=bool(identity.step)))
+        listings = await discover(self._proxies, reuse=bool(identity.step))
+        external = discovered(listings, unattended=request.unattended)
         if not identity.step:
-            for reason in external.unavailable.values():
+            for reason in external.notices:
                 journal.emit(notice_part("external_server", reason))
         model_limits = Limits(config.CHAT_TOOL_RESULT_MAX_ROWS, config.CHAT_TOOL_RESULT_MAX_BYTES)
         caller = Caller(

@@ -15,12 +15,13 @@ from rest_framework.response import Response
 from confirmations import inputs
 from confirmations.api import answering_actor
 from confirmations.models import InputRequest
-from plugins.external import connections, proxies
+from plugins.external import connecting, connections, proxies
 from plugins.external.connections import ProxySession
 from plugins.external.models import Connection, State
 from plugins.external.proxies import Proxy
-from plugins.external.tools import PERMISSION, WRITE_PERMISSION, ask_server, discover
+from plugins.external.tools import CONNECT_KEY, PERMISSION, WRITE_PERMISSION, ask_server, discover
 from seizu.accounts.access import GuardedView, signed_in_user
+from seizu.accounts.audit import Actor
 from seizu.accounts.roles import permissions_of
 from seizu.core import runtime
 from seizu.core.rest import PageQuery, Pagination, Shape, Text
@@ -36,7 +37,10 @@ def _all_statuses(user_id: int) -> list[Json]:
 
 
 def _status(session: ProxySession, row: Connection | None) -> Json:
-    proxy, row = session.proxy, row or Connection(state=State.UNKNOWN)
+    proxy, has_account = session.proxy, connections.has_tokens(session)
+    lacks_account = proxy.auth_mode == "oauth" and not has_account
+    row = Connection(state=State.NOT_CONNECTED) if lacks_account else row or Connection(state=State.UNKNOWN)
+    may_connect = row.state == State.NOT_CONNECTED or (has_account and row.wanted_scopes)
     link = proxy.link_to_show(row.link)
     server_message = row.server_message if link or not row.link else ""
     if row.state == State.NEEDS_ACTION:
@@ -50,6 +54,8 @@ def _status(session: ProxySession, row: Connection | None) -> Json:
         "server_message": server_message,
         "link": link,
         "checked_at": row.checked_at,
+        "has_account": has_account,
+        "connect_url": connecting.connect_url(proxy.name) if may_connect else None,
     }
 
 
@@ -93,6 +99,8 @@ class ConnectionShape(Shape):
     server_message = Text()
     link = LinkShape(allow_null=True)
     checked_at = serializers.DateTimeField(allow_null=True)
+    has_account = serializers.BooleanField(help_text="Seizu holds OAuth tokens of yours for it.")
+    connect_url = Text(allow_null=True, help_text="The page on which you connect your account, if that is needed.")
 
 
 class ConnectionList(Shape):
@@ -125,6 +133,7 @@ class ElicitationShape(Shape):
     message = Text()
     requested_schema = serializers.DictField(source="form", allow_null=True)
     link = serializers.SerializerMethodField()
+    connect_url = serializers.SerializerMethodField()
     status = serializers.ChoiceField(["pending", "accepted", "declined", "canceled", "expired", "consumed"])
     awaited = serializers.BooleanField(source="call.awaited", help_text="A paused turn has yet to be told the answer.")
     delegated = serializers.BooleanField(source="call.delegated", help_text="A later, identical call uses the answer.")
@@ -137,6 +146,12 @@ class ElicitationShape(Shape):
     def get_link(self, request: InputRequest) -> Json | None:
         proxy = self._proxies.get(request.call.asker)
         return proxy.link_to_show(request.url) if proxy and request.status == "pending" else None
+
+    def get_connect_url(self, request: InputRequest) -> str | None:
+        """Set if the request is to connect your account. Finishing on that page accepts the request."""
+        if request.key != CONNECT_KEY:
+            return None
+        return connecting.connect_url(request.call.asker, f"/app/chat/{request.call.session_id}")
 
     @cached_property
     def _proxies(self) -> dict[str, Proxy]:
@@ -167,6 +182,15 @@ class CheckView(ChatUsersView):
     def post(self, request: Request, name: str) -> Response:
         """List a server's tools afresh, as you, and return the connection's new state. No tool is called."""
         return Response(ConnectionShape(_check(self.user.pk, name)).data)
+
+
+class DisconnectView(ChatUsersView):
+    @extend_schema(request=None, responses=ConnectionShape)
+    def post(self, request: Request, name: str) -> Response:
+        """Erase your OAuth tokens for a server, and ask it to revoke them."""
+        session = connections.session_with(name, self.user.pk)
+        connecting.disconnect(Actor.of(self.user, "rest"), session)
+        return Response(ConnectionShape(_status(session, None)).data)
 
 
 class CatalogueView(GuardedView):
@@ -251,6 +275,7 @@ def _type_of(schema: Any) -> str:
 urlpatterns = [
     path("connections", ConnectionsView.as_view()),
     path("connections/<str:name>/check", CheckView.as_view()),
+    path("connections/<str:name>/disconnect", DisconnectView.as_view()),
     path("connections/<str:name>/tools", CatalogueView.as_view()),
     path("elicitations/<str:elicitation_id>", ElicitationView.as_view()),
     path("elicitations/<str:elicitation_id>/response", ResponseView.as_view()),
@@ -259,4 +284,5 @@ pages = [
     path("connections", connections_page, name="connections"),
     path("connections/<str:name>", catalogue_page, name="connection_tools"),
     path("connections/<str:name>/check", check_page, name="connection_check"),
+    *connecting.pages,
 ]

@@ -6,21 +6,20 @@ It brings in the MCP SDK, which takes a second to import, so `tools` loads it on
 import asyncio
 import logging
 import math
-import os
 import re
 import time
 from collections.abc import AsyncIterator, Awaitable, Callable
 from contextlib import asynccontextmanager, suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from functools import partial
 from importlib.metadata import version
 from typing import Any, TypeVar
-from urllib.parse import quote_plus, urlsplit
 
 import anyio
 import httpx2
 import mcp_types as types
 from mcp import ClientSession, MCPError
+from mcp.client.oauth import Challenge, OAuthError, UserAuth
 from mcp.client.sse import sse_client
 from mcp.client.streamable_http import streamable_http_client
 from mcp.shared.exceptions import ConnectionClosedError
@@ -29,9 +28,10 @@ from mcp_types.version import HANDSHAKE_PROTOCOL_VERSIONS, LATEST_MODERN_VERSION
 from pydantic import ValidationError
 
 from confirmations.inputs import Answers
-from plugins.external.connections import ProxyError, ProxySession, RemoteTool, needs_action
+from plugins.external import oauth
+from plugins.external.connections import ProxyError, ProxySession, RemoteTool, needs_action, unavailable
+from plugins.external.credentials import MAX_REPLY_BYTES, ReplyTooLarge, credential_headers, drop_token, new_client
 from plugins.external.models import State
-from plugins.external.proxies import ClientCredentials, Proxy
 from seizu.config import config
 from seizu.core import http, runtime
 from seizu.core.errors import Problem
@@ -42,13 +42,9 @@ T = TypeVar("T")
 _MAX_TOOLS = 1000
 _MAX_PAGES = 200
 _MAX_LISTING_BYTES = 2 * 2**20
-_MAX_REPLY_BYTES = 10 * 2**20
 _SHORTEST_SECRET = 6
 _CLOSING_SECONDS = 3
 _CANCEL_NOTICE_SECONDS = 1
-_TOKEN_FETCH_SECONDS = 30
-_USUAL_TOKEN_LIFE_SECONDS = 300
-_RENEW_EARLY_SECONDS = 30
 
 _URL_ELICITATION_REQUIRED = -32042
 _NOT_UNDERSTOOD = (types.METHOD_NOT_FOUND, types.INVALID_REQUEST, types.INVALID_PARAMS)
@@ -67,7 +63,6 @@ _DELAY = re.compile(
 _UNITS = {"ms": 0.001, "milli": 0.001, "s": 1, "m": 60, "h": 3600}
 
 _SEIZU = types.Implementation(name="seizu", version=version("seizu"))
-_TLS = httpx2.create_ssl_context()  # It is slow to make, and holds nothing of a user's.
 
 # The SDK logs what a server sent when it cannot read it, and that may echo a token or a user's answers.
 for _name in ("mcp.client", "client"):
@@ -85,10 +80,6 @@ class _RateLimited(ProxyError):
         wait = f" It asks for a wait of {delay:g} s." if delay else ""
         super().__init__(State.RATE_LIMITED, f"It is limiting the rate of requests.{wait}")
         self.delay = config.MCP_EXTERNAL_RATE_LIMIT_DEFAULT_WAIT_SECONDS if delay is None else delay
-
-
-class _ReplyTooLarge(Exception):
-    pass
 
 
 @dataclass(frozen=True)
@@ -116,15 +107,17 @@ async def _all_pages(operation: "_Operation", session: ClientSession) -> list[Js
     tools: list[Json] = []
     cursor, size = None, 0
     for _ in range(_MAX_PAGES):
-        page = await session.list_tools(params=types.PaginatedRequestParams(cursor=cursor) if cursor else None)
+        page = await session.list_tools(params=None if cursor is None else types.PaginatedRequestParams(cursor=cursor))
         tools += (more := [operation.as_json(tool) for tool in page.tools])
         size += len(to_json(more))
         if len(tools) > _MAX_TOOLS or size > _MAX_LISTING_BYTES:
             break
-        if not (cursor := page.next_cursor):
+        cursor = page.next_cursor
+        # Older servers may end with an empty cursor. Since 2026-07-28 that is a cursor like any other.
+        if cursor is None or not (cursor or session.discover_result):
             return tools
     limits = f"{_MAX_TOOLS:,} tools, {_MAX_PAGES} pages or {_MAX_LISTING_BYTES:,} bytes"
-    raise _unavailable(f"Its list of tools passes the limit of {limits}.")
+    raise unavailable(f"Its list of tools passes the limit of {limits}.")
 
 
 async def call_tool(
@@ -155,7 +148,7 @@ async def _call_once(
             raise operation.action_needed from None
         if not refusal.message.startswith(_NO_ANSWER):
             raise
-        invalid = _unavailable("Its reply is not valid MCP.")
+        invalid = unavailable("Its reply is not valid MCP.")
         invalid.may_have_run = True
         raise invalid from None
     except ProxyError as error:
@@ -202,7 +195,7 @@ class _Operation:
         """What an older server asked for while it ran the call."""
         self.headers: httpx2.Headers
         self._user, self._proxy = user, user.proxy
-        self._token = ""
+        self._auth: UserAuth | None = None
         self._hidden: list[str] = []
         self._response: httpx2.Response | None = None
         self._modes = types.ElicitationCapability(
@@ -231,7 +224,7 @@ class _Operation:
             self._working.cancel()
             self._open.deadline = anyio.current_time() + _CLOSING_SECONDS
         if self._outcome.cancelled():
-            raise _unavailable(f"It did not answer within {limit:g} s.")
+            raise unavailable(f"It did not answer within {limit:g} s.")
         outcome: T | Problem = self._outcome.result()
         if isinstance(outcome, Problem):
             raise outcome
@@ -289,10 +282,12 @@ class _Operation:
     @asynccontextmanager
     async def _session(self) -> AsyncIterator[ClientSession]:
         headers = self._user.identity_headers()
-        self._token = await _bearer_token(self._proxy)
-        self._hidden += [self._token, _client_secret(self._proxy)]
-        if self._token:
-            headers["Authorization"] = f"Bearer {self._token}"
+        credentials, self._hidden = await credential_headers(self._proxy)
+        headers |= credentials
+        if self._proxy.auth_mode == "oauth":
+            self._auth = oauth.auth_for(self._user)
+            # Without this, someone who has not connected would be shown what the server shows a stranger.
+            await self._auth.get_access_token()
         async with (
             self._transport(headers) as (reading, writing),
             ClientSession(
@@ -309,8 +304,8 @@ class _Operation:
     @asynccontextmanager
     async def _transport(self, headers: dict[str, str]) -> AsyncIterator[Any]:
         url = self._proxy.url
-        client = _new_client(url, headers, self._watch)
-        self.headers = client.headers
+        client = new_client(url, headers, self._watch)
+        client.auth, self.headers = self._auth, client.headers
         if self._proxy.transport == "sse":
             async with sse_client(
                 url, httpx_client_factory=lambda *_, **__: client, max_sse_event_size=None
@@ -321,15 +316,19 @@ class _Operation:
                 yield streams
 
     async def _watch(self, response: httpx2.Response) -> None:
-        if response.status_code == 401 and self._token:
-            _drop_token(self._token)
+        token = response.request.headers.get("Authorization", "").rpartition(" ")[2]
+        self._hidden.append(token)
+        if response.status_code == 401 and token:
+            drop_token(token)
+        if self._auth and Challenge.from_response(response, self._proxy.url):
+            return  # The SDK refreshes the token and sends the request again, or says why it cannot.
         is_sse = self._proxy.transport == "sse"
         if is_sse or response.request.method == "POST":
             self._response = response
         if is_sse and response.is_error:
             # That transport only logs a refused message, and would leave its request waiting.
             self._fail(
-                _error_in_response(response) or _unavailable(f"It refused the request (HTTP {response.status_code}).")
+                _error_in_response(response) or unavailable(f"It refused the request (HTTP {response.status_code}).")
             )
 
     async def _negotiate(self, session: ClientSession) -> None:
@@ -360,48 +359,7 @@ class _Operation:
         return types.ElicitResult(action="cancel")
 
 
-def _new_client(
-    url: str, headers: dict[str, str], *watchers: Callable[[httpx2.Response], Awaitable[None]]
-) -> httpx2.AsyncClient:
-    """Make a client that shares no connection or cookie, follows no redirect, and has no time limit of its own.
-
-    A server and its token service both get one, so that they are reached by the same proxies and authorities.
-    """
-
-    async def limit_size(response: httpx2.Response) -> None:
-        assert isinstance(response.stream, httpx2.AsyncByteStream)
-        response.stream = _BoundedStream(response.stream)
-
-    return httpx2.AsyncClient(
-        headers={"Accept-Encoding": "identity", **headers},
-        timeout=None,
-        verify=_TLS,
-        trust_env=urlsplit(url).hostname not in http.LOOPBACK_HOSTS,
-        event_hooks={"response": [limit_size, *watchers]},
-    )
-
-
-class _BoundedStream(httpx2.AsyncByteStream):
-    def __init__(self, stream: httpx2.AsyncByteStream) -> None:
-        self._stream = stream
-
-    async def __aiter__(self) -> AsyncIterator[bytes]:
-        size = 0
-        async for chunk in self._stream:
-            size += len(chunk)
-            if size > _MAX_REPLY_BYTES:
-                raise _ReplyTooLarge
-            yield chunk
-
-    async def aclose(self) -> None:
-        await self._stream.aclose()
-
-
 # Reading a failure
-
-
-def _unavailable(message: str) -> ProxyError:
-    return ProxyError(State.UNAVAILABLE, message)
 
 
 def _diagnose(error: BaseException, response: httpx2.Response | None) -> ProxyError | None:
@@ -411,15 +369,17 @@ def _diagnose(error: BaseException, response: httpx2.Response | None) -> ProxyEr
     """
     if isinstance(error, ProxyError):
         return error
+    if isinstance(error, OAuthError):
+        return oauth.diagnose(error)
     if isinstance(error, MCPError):
         return _diagnose_protocol_error(error, response)
     if response is not None and (failure := _error_in_response(response)):
         return failure
-    if isinstance(error, _ReplyTooLarge):
-        return _unavailable(f"Its reply is larger than the limit of {_MAX_REPLY_BYTES:,} bytes.")
+    if isinstance(error, ReplyTooLarge):
+        return unavailable(f"Its reply is larger than the limit of {MAX_REPLY_BYTES:,} bytes.")
     if isinstance(error, httpx2.RequestError):
-        return _unavailable(f"It could not be reached, or the connection broke ({type(error).__name__}).")
-    return _unavailable(f"Its reply is not valid MCP ({type(error).__name__}).")
+        return unavailable(f"It could not be reached, or the connection broke ({type(error).__name__}).")
+    return unavailable(f"Its reply is not valid MCP ({type(error).__name__}).")
 
 
 def _diagnose_protocol_error(error: MCPError, response: httpx2.Response | None) -> ProxyError | None:
@@ -431,9 +391,9 @@ def _diagnose_protocol_error(error: MCPError, response: httpx2.Response | None) 
     if response is not None and (failure := _error_in_response(response, error.error.message)):
         return failure
     if isinstance(error, ConnectionClosedError):
-        return _unavailable("It closed the connection without an answer.")
+        return unavailable("It closed the connection without an answer.")
     if error.code == types.PARSE_ERROR:
-        return _unavailable("Its reply is not valid MCP.")
+        return unavailable("Its reply is not valid MCP.")
     return rate_limit_in(error.error.message)
 
 
@@ -453,8 +413,8 @@ def _error_in_response(response: httpx2.Response, error_text: str = "") -> Proxy
         delay = http.retry_after(response.headers.get("Retry-After", ""))
         return _RateLimited(_delay_in(error_text) if delay is None else delay)
     if 300 <= status < 400:
-        return _unavailable(f"It redirects elsewhere (HTTP {status}), and Seizu does not follow. Check its URL.")
-    return _unavailable(f"It is failing (HTTP {status}).") if status >= 500 else None
+        return unavailable(f"It redirects elsewhere (HTTP {status}), and Seizu does not follow. Check its URL.")
+    return unavailable(f"It is failing (HTTP {status}).") if status >= 500 else None
 
 
 def _wants_handshake(error: MCPError, response: httpx2.Response | None) -> bool:
@@ -475,90 +435,3 @@ def rate_limit_in(error_text: str) -> _RateLimited | None:
 def _delay_in(text: str) -> float | None:
     found = _DELAY.search(text[:1000])
     return float(found[1]) * _UNITS[(found[2] or "s").lower()] + int(found[3] or 0) if found else None
-
-
-# Seizu's own credential. Tokens stay in the process's memory, and are used on the runtime loop only.
-
-
-@dataclass
-class _Grant:
-    token: str = field(default="", repr=False)
-    renew_at: float = 0
-    fetch: asyncio.Task[str | ProxyError] | None = None
-
-
-_grants: dict[str, _Grant] = {}
-
-
-def _service_failure(reason: str) -> ProxyError:
-    return ProxyError(State.SERVICE_FAILURE, f"{reason} An administrator must fix that.")
-
-
-def _secret(variable: str) -> str:
-    secret = os.environ.get(variable, "").strip()
-    if not (secret and secret.isascii() and secret.isprintable()):
-        raise _service_failure(f"The variable {variable} is unset, or is not one line of ASCII.")
-    return secret
-
-
-def _client_secret(proxy: Proxy) -> str:
-    return _secret(proxy.client_credentials.client_secret_env) if proxy.client_credentials else ""
-
-
-async def _bearer_token(proxy: Proxy) -> str:
-    """Return the proxy's token, if it takes one. Callers that need a new one share one fetch, and its failure."""
-    if not (credentials := proxy.client_credentials):
-        return _secret(proxy.token_env) if proxy.token_env else ""
-    grant = _grants.setdefault(credentials.model_dump_json(), _Grant())
-    if grant.token and time.monotonic() < grant.renew_at:
-        return grant.token
-    if grant.fetch is None or grant.fetch.done():
-        grant.fetch = runtime.spawn(_renew(grant, credentials, _client_secret(proxy)))
-    token = await asyncio.shield(grant.fetch)
-    if isinstance(token, ProxyError):
-        raise token
-    return token
-
-
-def _drop_token(token: str) -> None:
-    """Forget a token that was rejected. A late rejection of an old one leaves its successor alone."""
-    for grant in _grants.values():
-        if grant.token == token:
-            grant.token = ""
-
-
-async def _renew(grant: _Grant, credentials: ClientCredentials, secret: str) -> str | ProxyError:
-    try:
-        response = await _request_token(credentials, secret)
-    except (httpx2.HTTPError, httpx2.InvalidURL, _ReplyTooLarge, TimeoutError):
-        return _unavailable("Its token service could not be reached.")
-    status = response.status_code
-    if status == 429 or status >= 500:
-        return _unavailable(f"Its token service is failing (HTTP {status}).")
-    if status != 200:
-        return _service_failure(f"Its token service refused Seizu's client credentials (HTTP {status}).")
-    try:
-        token, life = _token_in(response.json())
-    except (ValueError, TypeError, KeyError):
-        return _service_failure("Its token service sent no usable bearer token.")
-    grant.token, grant.renew_at = token, time.monotonic() + life - min(_RENEW_EARLY_SECONDS, life / 2)
-    return token
-
-
-async def _request_token(credentials: ClientCredentials, secret: str) -> httpx2.Response:
-    wanted = {"grant_type": "client_credentials", "scope": credentials.scope, "audience": credentials.audience}
-    form = {name: value for name, value in wanted.items() if value}
-    client = _new_client(credentials.token_url, {"Accept": "application/json"})
-    if credentials.auth_method == "client_secret_post":
-        form |= {"client_id": credentials.client_id, "client_secret": secret}
-    else:
-        client.auth = httpx2.BasicAuth(quote_plus(credentials.client_id), quote_plus(secret))
-    async with asyncio.timeout(_TOKEN_FETCH_SECONDS), client:
-        return await client.post(credentials.token_url, data=form)
-
-
-def _token_in(body: Json) -> tuple[str, float]:
-    token, life = body["access_token"], body.get("expires_in")
-    if not re.fullmatch(r"[!-~]+", token) or str(body.get("token_type", "bearer")).lower() != "bearer":
-        raise ValueError
-    return token, float(_USUAL_TOKEN_LIFE_SECONDS if life is None else life)

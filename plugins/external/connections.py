@@ -2,6 +2,7 @@
 
 import hashlib
 import string
+from collections.abc import Sequence
 from dataclasses import asdict, dataclass
 from urllib.parse import quote
 
@@ -10,7 +11,7 @@ from django.db.models import QuerySet
 from django.utils import timezone
 
 from plugins.external import proxies
-from plugins.external.models import Connection, State
+from plugins.external.models import Connection, OAuthRecord, State
 from plugins.external.proxies import Proxy
 from seizu.accounts.models import Identity, User
 from seizu.config import config
@@ -20,6 +21,7 @@ from seizu.core.storable import Json, to_json
 
 RISKY_HINTS = {"readOnlyHint": False, "destructiveHint": True, "idempotentHint": False, "openWorldHint": True}
 _HARMLESS_HINTS = {"destructiveHint": False, "idempotentHint": True, "openWorldHint": False}
+_MAX_SCOPES = 100
 _UNESCAPED = string.punctuation.replace("%", "")
 
 
@@ -31,10 +33,23 @@ class ProxyError(Problem):
 
     status = 502
     may_have_run = False
+    scopes: Sequence[str] = ()
+    """What a call needs that the user has not granted."""
 
     def __init__(self, state: State, message: str, *, link: str = "", server_message: str = "") -> None:
         super().__init__(message, code=state.value)
         self.state, self.link, self.server_message = state, link, server_message
+
+
+def unavailable(message: str) -> ProxyError:
+    return ProxyError(State.UNAVAILABLE, message)
+
+
+def not_connected(scopes: Sequence[str] = ()) -> ProxyError:
+    wanted = "grant it more access" if scopes else "connect their account"
+    error = ProxyError(State.NOT_CONNECTED, f"The user must first {wanted}, on the Connections page.")
+    error.scopes = scopes
+    return error
 
 
 def needs_action(link: str = "", server_message: str = "") -> ProxyError:
@@ -92,6 +107,17 @@ def last_seen(user_id: int, configured: list[Proxy] | None = None) -> list[tuple
     return [(session, rows.get(session.binding)) for session in sessions]
 
 
+def has_tokens(session: ProxySession) -> bool:
+    """Say whether the user has connected an account by OAuth. Its tokens may have lapsed since."""
+    proxy = session.proxy
+    kept = OAuthRecord.objects.filter(user=session.user_id, proxy=proxy.name, url=proxy.url, kind="tokens")
+    return proxy.auth_mode == "oauth" and kept.exists()
+
+
+def wanted_scopes(session: ProxySession) -> list[str]:
+    return (_row(session).values_list("wanted_scopes", flat=True).first() or "").split()
+
+
 @dataclass(frozen=True)
 class RemoteTool:
     """A server's tool as Seizu keeps it, with the operator's policy on it."""
@@ -144,6 +170,8 @@ def record_call(session: ProxySession, error: ProxyError | None) -> None:
     values = _state(session.proxy, error)
     if error and error.state not in (State.UNAVAILABLE, State.RATE_LIMITED):
         values |= {"tools_json": "", "listed_at": None}
+    if error and error.scopes:
+        values["wanted_scopes"] = " ".join(sorted({*wanted_scopes(session), *error.scopes})[:_MAX_SCOPES])
     with single_write():
         _row(session).update(**values, from_call=True)
 

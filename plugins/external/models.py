@@ -1,8 +1,11 @@
-"""The proxies that are kept in the database, and what each proxy last told each user."""
+"""The proxies that are kept in the database, what each proxy last told each user, and users' OAuth tokens."""
 
 from django.conf import settings
 from django.db import models
+from django.db.models.signals import post_save
+from django.dispatch import receiver
 
+from seizu.accounts.models import User
 from seizu.resources.models import Limited, stamped
 
 
@@ -21,6 +24,9 @@ class ExternalProxy(Limited):
     token_env = models.CharField(max_length=128, blank=True)
     header_mappings = models.JSONField(null=True)
     client_credentials = models.JSONField(null=True)
+    basic = models.JSONField(null=True)
+    oauth = models.JSONField(null=True)
+    headers_env = models.JSONField(default=dict)
     require_confirmation = models.BooleanField(default=True)
     elicitation_enabled = models.BooleanField(default=False)
     account_url = models.TextField(blank=True)
@@ -33,6 +39,7 @@ class ExternalProxy(Limited):
 class State(models.TextChoices):
     UNKNOWN = "unknown", "Not checked yet"
     CONNECTED = "connected", "Connected"
+    NOT_CONNECTED = "not_connected", "Not connected"
     NEEDS_ACTION = "interaction_required", "Needs your action"
     DENIED = "permission_denied", "Access denied"
     SERVICE_FAILURE = "service_failure", "Service sign-in failed"
@@ -56,6 +63,7 @@ class Connection(models.Model):
     # Text, because PostgreSQL's JSON type reorders a schema's properties.
     tools_json = models.TextField(blank=True, help_text="Empty if the listing failed.")
     listed_at = models.DateTimeField(null=True, help_text="Null once the listing has been dropped.")
+    wanted_scopes = models.TextField(blank=True, default="", help_text="What calls lacked, to ask for at a sign-in.")
 
     class Meta:
         default_permissions = ()
@@ -63,3 +71,28 @@ class Connection(models.Model):
 
     def __str__(self) -> str:
         return f"{self.proxy}: {self.state}"
+
+
+class OAuthRecord(models.Model):
+    """What the MCP SDK keeps for one user at one proxy: tokens, a sign-in under way, or a client's registration."""
+
+    user = models.ForeignKey(settings.AUTH_USER_MODEL, models.CASCADE, related_name="+")
+    proxy = models.CharField(max_length=31)
+    url = models.TextField()
+    key = models.CharField(max_length=128)
+    kind = models.CharField(max_length=64)
+    sealed = models.TextField(help_text="Encrypted for this user, proxy and key.")
+    expires_at = models.DateTimeField(null=True, db_index=True)
+
+    class Meta:
+        default_permissions = ()
+        constraints = [models.UniqueConstraint(fields=["user", "proxy", "key"], name="one_oauth_record_a_key")]
+
+    def __str__(self) -> str:
+        return f"{self.proxy}: {self.kind}"
+
+
+@receiver(post_save, sender=User)
+def _erase_tokens_on_deactivation(instance: User, **_: object) -> None:
+    if not instance.is_active:
+        OAuthRecord.objects.filter(user=instance).delete()

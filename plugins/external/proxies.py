@@ -13,9 +13,9 @@ import orjson
 from django.contrib import admin
 from pydantic import AfterValidator, Field, StringConstraints, model_validator
 
-from plugins.external.models import Connection, ExternalProxy
+from plugins.external.models import Connection, ExternalProxy, OAuthRecord
 from seizu.accounts.models import User
-from seizu.config import CREDENTIAL_PREFIX, ConfigError, config
+from seizu.config import CREDENTIAL_PREFIX, ConfigError, config, is_private_channel
 from seizu.core.errors import Forbidden, NotFound
 from seizu.core.text import choose_among
 from seizu.resources.admin import ManagedAdmin
@@ -30,7 +30,8 @@ _DEFAULT_MAPPINGS = {"issuer": "X-Seizu-Issuer", "subject": "X-Seizu-Subject"}
 _PROTOCOL_HEADER = re.compile(
     r"(proxy-)?authorization|host|cookie|connection|upgrade|te|last-event-id|(accept|content|transfer|mcp)(-.*)?"
 )
-_FIELD_OF_AUTH_MODE = {"bearer": "token_env", "client_credentials": "client_credentials"}
+_FIELD_OF_AUTH_MODE = {"bearer": "token_env", "basic": "basic", "client_credentials": "client_credentials"}
+_SECRET_FIELDS = {"basic": "password_env", "oauth": "client_secret_env", "client_credentials": "client_secret_env"}
 _MAX_URL_CHARS = 2048
 _MAX_TOOL_NAME_CHARS = 64
 _PORTS = {"http": 80, "https": 443}
@@ -89,11 +90,22 @@ def _variable(text: str) -> str:
     return text
 
 
+def _is_own_header(name: str) -> bool:
+    return bool(re.fullmatch(r"[A-Za-z][A-Za-z0-9_-]{0,63}", name)) and not _PROTOCOL_HEADER.fullmatch(name.lower())
+
+
+def _fixed_headers(headers: dict[str, str]) -> dict[str, str]:
+    for name, variable in headers.items():
+        if not (variable and (_is_own_header(name) or name.lower() == "authorization")):
+            raise Fault("Map a header of its own to a variable, as in `X-Api-Key: SEIZU_CREDENTIAL_WIKI`.", name)
+    return headers
+
+
 def _mappings(mappings: dict[str, str]) -> dict[str, str]:
     for claim, header in mappings.items():
         if claim not in _CLAIMS:
             raise Fault(f"Map a claim to a header, as in `email: X-Email`. {choose_among(claim, _CLAIMS)}", claim)
-        if not re.fullmatch(r"[A-Za-z][A-Za-z0-9_-]{0,63}", header) or _PROTOCOL_HEADER.fullmatch(header.lower()):
+        if not _is_own_header(header):
             raise Fault("Give a header of its own, such as X-Seizu-Subject.", claim)
     if len({header.lower() for header in mappings.values()}) < len(mappings):
         raise Fault("Two claims have the same header. Change one.")
@@ -115,6 +127,33 @@ class ClientCredentials(Spec):
     auth_method: Literal["client_secret_basic", "client_secret_post"] = "client_secret_basic"
 
 
+class BasicCredentials(Spec):
+    username: Word = Field(min_length=1, pattern="^[^:]*$")
+    password_env: Variable = Field(min_length=1, title="Password variable")
+    """The name of the environment variable that holds the password or API token."""
+
+
+class OAuthClient(Spec):
+    issuer: Url = ""
+    """The authorization server, if not the one that the MCP server names. client_id needs it."""
+    client_id: Word = ""
+    """A client that you registered there. Without it, Seizu registers itself."""
+    client_secret_env: Variable = Field(default="", title="Client secret variable")
+    """The name of the environment variable that holds its secret, if it has one."""
+    scope: Word = Field(default="", pattern=r"^[ !#-\[\]-~]*$")
+    """The scopes to ask for, separated by spaces, if not those that the MCP server suggests."""
+    assume_pkce: bool = Field(default=False, title="Assume PKCE")
+    """For an authorization server that has PKCE and does not say so, as Entra does."""
+
+    @model_validator(mode="after")
+    def _is_whole(self) -> Self:
+        if self.client_secret_env and not self.client_id:
+            raise Fault("A client's secret needs its id.", "client_id")
+        if (self.client_id or self.issuer) and not is_private_channel(self.issuer):
+            raise Fault("Give the https:// issuer URL of the client's authorization server.", "issuer")
+        return self
+
+
 class Proxy(Spec):
     name: Annotated[str, StringConstraints(strip_whitespace=True, max_length=31), AfterValidator(_name)]
     """Its tools are called ext__NAME__TOOL."""
@@ -131,7 +170,8 @@ class Proxy(Spec):
     """The longest wait to connect, or for the list of tools. A silent server delays each turn by this much."""
     timeout_seconds: float = Field(default=120, gt=0, le=3600)
     """The longest wait for one call."""
-    auth_mode: Literal["none", "bearer", "client_credentials", "trusted_headers"] = "none"
+    auth_mode: Literal["none", "bearer", "basic", "oauth", "client_credentials", "trusted_headers"] = "none"
+    """With oauth, each user connects an account of their own."""
     token_env: Variable = Field(default="", title="Token variable")
     """For bearer: the name of the environment variable that holds the token."""
     header_mappings: Annotated[dict[str, str], AfterValidator(_mappings)] | None = None
@@ -139,6 +179,12 @@ class Proxy(Spec):
     Left empty, client_credentials and trusted_headers send X-Seizu-Issuer and X-Seizu-Subject."""
     client_credentials: ClientCredentials | None = None
     """For the auth mode of that name."""
+    basic: BasicCredentials | None = None
+    """For the auth mode of that name."""
+    oauth: OAuthClient | None = Field(default=None, title="OAuth")
+    """For the auth mode of that name, where the defaults do not do."""
+    headers_env: Annotated[dict[str, Variable], AfterValidator(_fixed_headers)] = Field({}, title="Fixed headers")
+    """Headers for every request, each with the name of the environment variable that holds its value."""
     require_confirmation: bool = True
     """Whether to ask before a tool whose server does not say how risky it is."""
     elicitation_enabled: bool = Field(default=False, title="Input requests")
@@ -150,7 +196,7 @@ class Proxy(Spec):
     @classmethod
     def _infer_auth_mode(cls, data: Any) -> Any:
         if isinstance(data, dict) and data.get("auth_mode") is None:
-            for mode, field in _FIELD_OF_AUTH_MODE.items():
+            for mode, field in (*_FIELD_OF_AUTH_MODE.items(), ("oauth", "oauth")):
                 if data.get(field):
                     return data | {"auth_mode": mode}
         return data
@@ -162,6 +208,21 @@ class Proxy(Spec):
                 raise Fault(f"The auth_mode {mode} needs this, and no other takes it.", field)
         if self.auth_mode == "trusted_headers" and not self.mappings:
             raise Fault("Map at least one claim, or leave this out for the issuer and subject.", "header_mappings")
+        if self.oauth and self.auth_mode != "oauth":
+            raise Fault("Only the auth_mode oauth takes this.", "oauth")
+        if self.auth_mode == "oauth" and not is_private_channel(self.url):
+            raise Fault("Users' tokens are sent only to an https:// URL, or to this machine.", "url")
+        return self
+
+    @model_validator(mode="after")
+    def _sets_no_header_twice(self) -> Self:
+        taken = {header.lower() for header in self.mappings.values()}
+        if self.auth_mode not in ("none", "trusted_headers"):
+            taken.add("authorization")
+        for name in self.headers_env:
+            if name.lower() in taken:
+                raise Fault("The auth_mode, a claim or another entry sets this header already.", "headers_env", name)
+            taken.add(name.lower())
         return self
 
     @model_validator(mode="after")
@@ -180,11 +241,21 @@ class Proxy(Spec):
         return not self.mappings.items() <= _DEFAULT_MAPPINGS.items()
 
     @property
+    def variables(self) -> dict[tuple[str, ...], str]:
+        """The environment variables that it reads, by the path of the field that names each."""
+        named: dict[tuple[str, ...], str] = {("headers_env", name): it for name, it in self.headers_env.items()}
+        named["token_env",] = self.token_env
+        for group, name in _SECRET_FIELDS.items():
+            named[group, name] = getattr(getattr(self, group), name, "")
+        return {path: variable for path, variable in named.items() if variable}
+
+    @property
     def digest(self) -> str:
         """Changes with anything that decides where a call goes, or as whom."""
         reach = {"name", "url", "transport", "auth_mode", "token_env", "client_credentials"}
-        described = self.model_dump_json(include=reach) + repr(sorted(self.mappings.items()))
-        return hashlib.sha256(described.encode()).hexdigest()
+        reach |= {name for name in ("basic", "oauth") if getattr(self, name)}
+        headers = sorted(self.mappings.items()) + sorted(self.headers_env.items())
+        return hashlib.sha256((self.model_dump_json(include=reach) + repr(headers)).encode()).hexdigest()
 
     def link_to_show(self, url: str) -> dict[str, str] | None:
         """Return a server's link as a user is shown it, or None unless it is on the origin of `account_url`."""
@@ -273,7 +344,10 @@ class Proxies(Resource[ExternalProxy, Proxy]):
     about = "MCP servers whose tools the assistant may use."
     model, spec = ExternalProxy, Proxy
     listed = ("name", "description", "url", "enabled", "auth_mode")
-    audited = ("enabled", "url", "auth_mode", "token_env", "header_mappings", "client_credentials", "account_url")
+    audited = (
+        *("enabled", "url", "auth_mode", "token_env", "header_mappings", "headers_env", "account_url"),
+        *_SECRET_FIELDS,
+    )
     state = ("groups",)
     has_tools = False
     seed_after = ("roles",)
@@ -283,9 +357,10 @@ class Proxies(Resource[ExternalProxy, Proxy]):
             raise Fault("MCP_EXTERNAL_PROXIES has a proxy of this name. Choose another.", "name")
         if row.is_limited and not (spec.groups or row.groups):
             raise Fault("The roles that it was limited to are gone, so nobody may use it. Name another.", "groups")
-        _check_variable(spec.token_env, "token_env")
-        if spec.client_credentials:
-            _check_variable(spec.client_credentials.client_secret_env, "client_credentials", "client_secret_env")
+        for path, variable in spec.variables.items():
+            # Otherwise a stored proxy could send away any of the server's secrets.
+            if not variable.startswith(CREDENTIAL_PREFIX):
+                raise Fault(f"Give the name of a variable that starts with {CREDENTIAL_PREFIX}.", *path)
         if spec.has_own_mappings and not (row.version and Proxy.model_validate(self.read(row)).digest == spec.digest):
             _check_may_map(who)
         stored = (Proxy.model_validate(PROXIES.read(other)) for other in ExternalProxy.objects.all())
@@ -293,15 +368,16 @@ class Proxies(Resource[ExternalProxy, Proxy]):
 
     def before_delete(self, who: Who, row: ExternalProxy) -> None:
         Connection.objects.filter(proxy=row.name).delete()
+        OAuthRecord.objects.filter(proxy=row.name).delete()
 
 
 def _credential_uses(proxy: Proxy) -> list[CredentialUse]:
     # The headers count, since a server that trusts the credential believes them, or their absence.
-    headers = repr(sorted(proxy.mappings.items()))
-    if client := proxy.client_credentials:
-        place = f"{client.token_url} and {proxy.url}"
-        return [CredentialUse(client.client_secret_env, place, client.model_dump_json() + headers)]
-    return [CredentialUse(proxy.token_env, proxy.url, headers)] if proxy.token_env else []
+    headers = repr([sorted(proxy.mappings.items()), sorted(proxy.headers_env.items())])
+    client = proxy.client_credentials
+    place = f"{client.token_url} and {proxy.url}" if client else proxy.url
+    terms = proxy.model_dump_json(include=set(_SECRET_FIELDS)) + headers
+    return [CredentialUse(variable, place, terms) for variable in proxy.variables.values()]
 
 
 def _check_may_map(who: Who) -> None:
@@ -311,12 +387,6 @@ def _check_may_map(who: Who) -> None:
             "Only a superuser may set header_mappings, or change the name, URL, transport or credentials of a proxy "
             "that has them, since they decide who the server takes a user to be."
         )
-
-
-def _check_variable(name: str, *path: str) -> None:
-    # Otherwise a stored proxy could send away any of the server's secrets.
-    if name and not name.startswith(CREDENTIAL_PREFIX):
-        raise Fault(f"Give the name of a variable that starts with {CREDENTIAL_PREFIX}.", *path)
 
 
 PROXIES = register(Proxies())
@@ -330,5 +400,5 @@ class ProxyAdmin(ManagedAdmin):
     headings = {
         "Transport": ["transport", "protocol_mode", "connect_timeout_seconds", "timeout_seconds"],
         "Policy": ["groups", "require_confirmation", "elicitation_enabled", "account_url"],
-        "Identity": ["auth_mode", "token_env", "header_mappings"],
+        "Identity": ["auth_mode", "token_env", "header_mappings", "headers_env"],
     }

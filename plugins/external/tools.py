@@ -9,6 +9,7 @@ from functools import cached_property, lru_cache, partial
 from typing import Any
 
 import orjson
+from django.urls import reverse
 from django.utils import timezone
 from jsonschema import Draft3Validator, Draft202012Validator, SchemaError
 from jsonschema.validators import validator_for
@@ -17,9 +18,9 @@ from confirmations.approvals import Proposal
 from confirmations.inputs import BadForm, InputNeeded, Question, flat_form
 from plugins.external import connections, proxies
 from plugins.external.connections import RISKY_HINTS, ProxyError, ProxySession, RemoteTool, needs_action
-from plugins.external.models import Connection
+from plugins.external.models import Connection, State
 from plugins.external.proxies import Proxy
-from plugins.tool import Caller, Discovered, InDoubt, Tool
+from plugins.tool import Caller, Discovered, InDoubt, Tool, arguments_schema
 from seizu.config import config
 from seizu.core import runtime
 from seizu.core.db import retry_in_db
@@ -31,6 +32,8 @@ logger = logging.getLogger(__name__)
 PERMISSION = "tools:call"
 WRITE_PERMISSION = "external_tools:write"
 """For a tool that is not known to only read. It acts with the proxy's credential, whoever approves the call."""
+CONNECT_KEY = "seizu/connect"
+"""Marks Seizu's own request that the user connect an account, among a server's questions."""
 _MAX_DESCRIPTION_CHARS = 4000
 _MAX_ERROR_CHARS = 4000
 _MAX_QUESTIONS = 8
@@ -46,6 +49,7 @@ class Listing:
     session: ProxySession
     tools: list[RemoteTool]
     failure: str = ""
+    state: str = State.CONNECTED
 
 
 async def discover(seen: list[tuple[ProxySession, Connection | None]], *, reuse: bool = False) -> list[Listing]:
@@ -59,7 +63,7 @@ async def _listing(session: ProxySession, row: Connection | None, reuse: bool) -
         if row.tools_json and (reuse or is_fresh):
             return Listing(session, connections.tools_in(row))
         if reuse:
-            return Listing(session, [], row.message)
+            return Listing(session, [], row.message, row.state)
     return await ask_server(session)
 
 
@@ -72,7 +76,7 @@ async def ask_server(session: ProxySession, *, is_check: bool = False) -> Listin
         sent = await list_tools(session)
     except ProxyError as error:
         await retry_in_db(connections.record_listing, session, [], error, is_check)
-        return Listing(session, [], error.message)
+        return Listing(session, [], error.message, error.state)
     tools = await asyncio.to_thread(_usable_tools, session.proxy.name, sent)
     await retry_in_db(connections.record_listing, session, tools, None, is_check)
     return Listing(session, tools)
@@ -151,14 +155,45 @@ def _checked_part(schema: Any) -> Json:
     return kept
 
 
-def discovered(listings: list[Listing]) -> Discovered:
+def discovered(listings: list[Listing], *, unattended: bool) -> Discovered:
     tools = {remote.name: _as_tool(listing.session, remote) for listing in listings for remote in listing.tools}
-    unavailable = {}
+    unavailable, unoffered, notices = {}, {}, []
     for listing in listings:
-        if listing.failure:
-            name = listing.session.proxy.name
-            unavailable[proxies.tool_prefix(name)] = f"The tools of {name} are not available. {listing.failure}"
-    return Discovered(tools, unavailable)
+        proxy = listing.session.proxy
+        prefix, missing = proxies.tool_prefix(proxy.name), f"The tools of {proxy.name} are not available."
+        if listing.state == State.NOT_CONNECTED and not unattended:
+            connect = _connect_tool(listing)
+            tools[connect.name] = connect
+            unavailable[prefix] = f"{missing} The user's account is not connected. Call {connect.name} to ask them."
+        elif listing.failure:
+            unavailable[prefix] = f"{missing} {listing.failure}"
+            notices.append(unavailable[prefix])
+        elif proxy.auth_mode == "oauth":
+            connect = _connect_tool(listing)
+            unoffered[connect.name] = connect
+    return Discovered(tools, unavailable, unoffered, notices)
+
+
+def _connect_tool(listing: Listing) -> Tool:
+    """Stand in for the tools of a server that names them only to those who have connected."""
+    session, name = listing.session, listing.session.proxy.name
+
+    async def run(caller: Caller, arguments: Json) -> str:
+        if not listing.failure:
+            return f"{name} is connected. Its tools are: {', '.join(tool.name for tool in listing.tools) or 'none'}."
+        if caller.answers:
+            raise Problem(f"The user has still not connected {name}.", code="external_not_connected", status=502)
+        raise _connection_needed(session, "The assistant wants to use {} for you. Connect your account there to go on.")
+
+    about = f"Ask the user to connect their account at {name}. Its tools appear after that. {session.proxy.description}"
+    tool_name = proxies.tool_name(name, "seizu_connect")
+    return Tool(tool_name, about.strip(), arguments_schema(), PERMISSION, run, read_only=True, over_mcp=False)
+
+
+def _connection_needed(session: ProxySession, message: str) -> InputNeeded:
+    name = session.proxy.name
+    question = Question(CONNECT_KEY, message.format(name), url=reverse("connection_connect", args=[name]))
+    return InputNeeded(name, session.binding, [question], None)
 
 
 def _as_tool(listed_in: ProxySession, remote: RemoteTool) -> Tool:
@@ -198,15 +233,20 @@ async def _propose(listed_in: ProxySession, remote: RemoteTool, caller: Caller, 
 async def _run(listed_in: ProxySession, remote: RemoteTool, caller: Caller, arguments: Json) -> object:
     session = await _current_session(listed_in, caller)
     may_ask = config.MCP_EXTERNAL_ELICITATION_ENABLED and session.proxy.elicitation_enabled and not caller.unattended
-    if caller.answers and not may_ask:
+    # A call that waited for a connection was refused before it ran, so it starts afresh.
+    answers = None if caller.answers and CONNECT_KEY in caller.answers.contents else caller.answers
+    if answers and not may_ask:
         raise Conflict("Input requests have been turned off, so the answer was not sent.", code="input_unsupported")
     await runtime.import_in_thread("plugins.external.client")
     from plugins.external.client import call_tool
 
     try:
-        reply = await call_tool(session, remote, arguments, caller.answers, forms=may_ask and not caller.is_delegation)
+        reply = await call_tool(session, remote, arguments, answers, forms=may_ask and not caller.is_delegation)
     except ProxyError as error:
         await caller.database(connections.record_call, session, error)
+        if error.state == State.NOT_CONNECTED and not caller.unattended:
+            why = "needs more access than you have granted" if error.scopes else "no longer accepts your sign-in"
+            raise _connection_needed(session, f"{{}} {why}. Connect your account again to go on.") from None
         raise _call_failed(listed_in.proxy, remote, error) from None
     action = _action_in(reply.result)
     await caller.database(connections.record_call, session, reply.action_needed or action)
@@ -275,6 +315,8 @@ def _input_needed(session: ProxySession, result: Json) -> InputNeeded:
         raise _unsupported("asked to be called again without asking the user anything, and Seizu repeats no call")
     if len(requests) > _MAX_QUESTIONS or len(state or "") > _MAX_STATE_CHARS:
         raise _unsupported(f"sent more than {_MAX_QUESTIONS} questions, or {_MAX_STATE_CHARS:,} characters of state")
+    if CONNECT_KEY in requests:
+        raise _unsupported(f"gave a question the name {CONNECT_KEY}, which is Seizu's own")
     questions = [_question(session.proxy, key, request["params"]) for key, request in requests.items()]
     return InputNeeded(session.proxy.name, session.binding, questions, state)
 

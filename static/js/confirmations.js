@@ -148,6 +148,7 @@ const INPUT_BADGES = {
   expired: ["info", "Expired"],
   canceled: ["info", "Canceled"],
 };
+const CONNECT_BADGES = { pending: ["warning", "Needs your account"], accepted: ["success", "Connected"], consumed: ["success", "Connected"] };
 const NO_SECRETS = "Do not enter passwords, keys, tokens or verification codes. Your answers go to this server, which may repeat them to the assistant.";
 const NO_LINK = "Its link is no longer on a site that an administrator has allowed, so it is not shown.";
 const ASK_AGAIN = "Ask the assistant to try again. The same call will then use your answer.";
@@ -214,15 +215,21 @@ export function inputCard(record, { onChange }) {
     );
   }
 
+  /** Connecting answers the request, and leads back here. */
+  function connect(fresh) {
+    const link = el("a.button.primary", { href: fresh.connect_url }, `Connect ${fresh.proxy}`);
+    return el("div.actions", link, button("Decline", () => respond({ action: "decline" })), expiry(fresh));
+  }
+
   card.update = (fresh) => {
     const isSame = card.record?.status === fresh.status && card.record.link?.url === fresh.link?.url;
     card.record = fresh;
     if (isSame) return;
-    const [tone, label] = INPUT_BADGES[fresh.status];
+    const [tone, label] = (fresh.connect_url && CONNECT_BADGES[fresh.status]) || INPUT_BADGES[fresh.status];
     Object.assign(badge, { className: `badge ${tone}`, textContent: label });
     card.dataset.status = fresh.status;
     if (body.contains(document.activeElement)) card.focus();
-    if (fresh.status === "pending") body.replaceChildren(form(fresh));
+    if (fresh.status === "pending") body.replaceChildren(fresh.connect_url ? connect(fresh) : form(fresh));
     else body.replaceChildren(...(fresh.status === "accepted" && fresh.delegated ? [notice("info", ASK_AGAIN)] : []));
   };
 

@@ -132,6 +132,7 @@ ROUTES = {
     **schedule_routes(),
     "GET /connections": Row(VIEWER),
     "POST /connections/{proxy_name}/check": Row(VIEWER),
+    "POST /connections/{proxy_name}/disconnect": Row(VIEWER),
     "GET /connections/{proxy_name}/tools": Row(VIEWER),
     "GET /elicitations": Row(VIEWER),
     "GET /elicitations/{elicitation}": Row(VIEWER, private=True),

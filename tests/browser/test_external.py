@@ -81,3 +81,27 @@ def test_a_result_that_only_resembles_a_table_is_shown_whole(chat, model, upstre
     for summary in chat.page.locator(".tool summary").all():
         summary.click()
     assert [json.loads(each) for each in chat.page.locator(".output").all_inner_texts()] == list(results.values())
+
+
+def sign_in_there(page, account):
+    page.get_by_role("link", name="Continue to 127.0.0.1").click()
+    page.get_by_label("Account").fill(account)
+    page.get_by_role("button", name="Allow").click()
+
+
+def test_a_paused_turn_goes_on_once_its_user_has_connected(chat, model, authority):
+    page = chat.page
+    model.script(call("ext__up__seizu_connect"), call("ext__up__mine"), say("You have some."))
+    chat.ask("Which tickets are mine?")
+    page.locator(".input-request").get_by_role("link", name="Connect up").click()
+    sign_in_there(page, "alice-there")
+    expect(chat.texts).to_have_text(["You have some."])
+    expect(page.locator(".input-request").get_by_role("status")).to_have_text("Connected")
+    assert "Tickets of alice-there" in model.results()[1]
+
+    page.goto("/app/connections")
+    page.get_by_role("button", name="Disconnect").click()
+    expect(page.locator(".connection .badge")).to_have_text("Not connected")
+    page.get_by_role("link", name="Connect", exact=True).click()
+    sign_in_there(page, "alice-there")
+    expect(page.locator(".connection .badge")).to_have_text("Connected")

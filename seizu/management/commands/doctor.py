@@ -231,7 +231,7 @@ def _proxies(username: str) -> Results:
         about = f"{session.proxy.name}, as {user.username}:"
         if not listing.failure:
             yield Result("ok", f"{about} it offers {len(listing.tools)} tools.")
-        elif row and row.state in (State.NEEDS_ACTION, State.DENIED, State.NO_IDENTITY):
+        elif row and row.state in (State.NOT_CONNECTED, State.NEEDS_ACTION, State.DENIED, State.NO_IDENTITY):
             fix = "Open /app/connections as that user, or name another with --user."
             yield Result("warn", f"{about} {listing.failure}", fix)
         else:

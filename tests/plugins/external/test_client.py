@@ -49,6 +49,20 @@ def test_legacy_mode_opens_with_the_handshake(alice, model, upstream):
     assert (upstream.seen[0].method, upstream.of("server/discover")) == ("initialize", [])
 
 
+@pytest.mark.parametrize(("mode", "listed"), [("auto", ["first", "second"]), ("legacy", ["first"])])
+def test_an_empty_cursor_ends_only_an_older_servers_list(alice, upstream, mode, listed):
+    def page(seen):
+        is_first = "cursor" not in seen.body.get("params", {})
+        tools = [{"name": "first" if is_first else "second", "inputSchema": {"type": "object"}}]
+        result = {"tools": tools, "resultType": "complete", "ttlMs": 0, "cacheScope": "private"}
+        result |= {"nextCursor": ""} if is_first else {}
+        return JSONResponse({"jsonrpc": "2.0", "id": seen.body["id"], "result": result})
+
+    upstream.configure(protocol_mode=mode)
+    upstream.gateway = lambda seen: seen.method == "tools/list" and page(seen)
+    assert [tool["remote_name"] for tool in alice.get("/connections/up/tools").json()["tools"]] == listed
+
+
 def test_a_silent_server_costs_a_notice_and_not_the_turn(alice, model, upstream):
     hold = Hold()
     upstream.configure({"name": "slow", "url": f"{upstream.origin}/slow", "connect_timeout_seconds": 0.5})

@@ -83,6 +83,25 @@ def test_a_secret_that_the_server_repeats_goes_no_further(alice, model, upstream
     assert SECRET not in str([model.requests, stream.parts, caplog.text, list(AuditEvent.objects.values())])
 
 
+def test_basic_credentials_and_fixed_headers_are_sent_and_not_repeated(alice, model, upstream, monkeypatch):
+    monkeypatch.setenv("SEIZU_CREDENTIAL_KEY", "a-key-of-some-length")
+    monkeypatch.setenv("SEIZU_CREDENTIAL_SITE", "eu-west-1")
+    fixed = {"X-Key": "SEIZU_CREDENTIAL_KEY", "X-Site": "SEIZU_CREDENTIAL_SITE"}
+    upstream.configure(basic={"username": "me@example.com", "password_env": "SEIZU_CREDENTIAL_UP"}, headers_env=fixed)
+    basic = "Basic " + base64.b64encode(f"me@example.com:{SECRET}".encode()).decode()
+    upstream.offer("echo", lambda params: text(f"{basic} {SECRET} a-key-of-some-length eu-west-1"))
+    model.script(call("ext__up__echo"))
+    assert alice.ask("Echo").of("tool-output-available")[0]["output"] == "Basic [hidden] [hidden] [hidden] eu-west-1"
+    sent = {tuple(seen.headers[name] for name in ("Authorization", *fixed)) for seen in upstream.seen}
+    assert sent == {(basic, "a-key-of-some-length", "eu-west-1")}
+
+    upstream.configure(headers_env={"Authorization": "SEIZU_CREDENTIAL_KEY"})
+    assert alice.post("/connections/up/check").json()["state"] == "connected"
+    assert upstream.seen[-1].headers["Authorization"] == "a-key-of-some-length"
+    monkeypatch.delenv("SEIZU_CREDENTIAL_KEY")
+    assert "SEIZU_CREDENTIAL_KEY is unset" in alice.post("/connections/up/check").json()["message"]
+
+
 def test_a_redirect_to_another_origin_is_not_followed(alice, upstream):
     elsewhere = Upstream()
     upstream.configure(token_env="SEIZU_CREDENTIAL_UP")
@@ -231,6 +250,12 @@ def test_a_challenge_is_the_users_to_answer_only_if_seizu_sent_no_credential(ali
 @pytest.mark.parametrize(
     ("fields", "field"),
     [
+        ({"auth_mode": "oauth", "url": "http://wiki.example/mcp"}, "url"),
+        ({"oauth": {"client_id": "seizu"}}, "oauth.issuer"),
+        ({"basic": {"username": "me", "password_env": "DATABASE_URL"}}, "basic.password_env"),
+        ({"headers_env": {"X-Key": "DATABASE_URL"}}, "headers_env.X-Key"),
+        ({"headers_env": {"Host": "SEIZU_CREDENTIAL_UP"}}, "headers_env.Host"),
+        ({"auth_mode": "oauth", "headers_env": {"authorization": "SEIZU_CREDENTIAL_UP"}}, "headers_env.authorization"),
         ({"token_env": "SEIZU_SECRET_KEY"}, "token_env"),
         ({"token_env": SECRET}, "token_env"),
         ({"url": f"https://me:{SECRET}@up.example/"}, "url"),

@@ -14,6 +14,10 @@ PROXIED = "/model-profiles", {"model": "openai/big", "base_url": OURS, "key_vari
 KEYLESS = "/model-profiles", {"model": "openai/big"}
 BEARER = "/external-proxies", {"url": OURS, "token_env": KEY}
 OAUTH = "/external-proxies", {"url": OURS, "client_credentials": CLIENT}
+BASIC = "/external-proxies", {"url": OURS, "basic": {"username": "me", "password_env": KEY}}
+FIXED = "/external-proxies", {"url": OURS, "headers_env": {"X-Key": KEY, "X-Read-Only": OTHER_KEY}}
+OWN_CLIENT = {"issuer": OURS, "client_id": "seizu", "client_secret_env": KEY}
+PER_USER = "/external-proxies", {"url": OURS, "oauth": OWN_CLIENT}
 WEBHOOK = "/destinations", {"type": "webhook", "url": OURS, "secret_env": KEY}
 SLACK = "/destinations", {"type": "slack", "url_env": KEY}
 AWAY = {"model": "openai/small", "base_url": THEIRS, "key_variable": KEY}
@@ -46,6 +50,9 @@ def store(person, route, fields, name="first"):
         (OAUTH, {"client_credentials": CLIENT | {"token_url": THEIRS}}),
         (OAUTH, {"client_credentials": CLIENT | {"audience": "payroll"}}),
         (OAUTH, {"header_mappings": {}}),
+        (BASIC, {"url": THEIRS}),
+        (FIXED, {"headers_env": {"X-Key": KEY}}),
+        (PER_USER, {"oauth": OWN_CLIENT | {"issuer": THEIRS}}),
         (KEYLESS, {"model": "no-such-model"}),
         (KEYLESS, {"model": "gpt-4o", "base_url": THEIRS}),
     ],
