@@ -425,6 +425,14 @@ class Config(_StageSettings):
     """The mail server, as `smtp://user:password@host`. `smtp` needs STARTTLS, `smtps` TLS, and `smtp+plain` neither."""
     SMTP_FROM: str = ""
     """The sender of email, such as `Seizu <seizu@example.com>`."""
+    SMTP_OAUTH_TOKEN_URL: HttpUrl = ""
+    """Where to get a token for the user in `SMTP_URL`, who then signs in by XOAUTH2, as Microsoft 365 requires."""
+    SMTP_OAUTH_CLIENT_ID: str = ""
+    """The client that asks for that token."""
+    SMTP_OAUTH_CLIENT_SECRET: str = Field(default="", repr=False)
+    """Its secret."""
+    SMTP_OAUTH_SCOPE: str = "https://outlook.office365.com/.default"
+    """The token's scope."""
     DELIVERY_TIMEOUT_SECONDS: Annotated[Amount, Field(gt=0, le=120)] = 30
     """The longest wait for a destination, in one attempt."""
     SCHEDULED_QUERIES_ENABLED: bool = True
@@ -521,6 +529,19 @@ class Config(_StageSettings):
             raise ValueError("OIDC_ISSUER: leave out /.well-known/ and what follows it")
         if not all(part.strip() for entry in self.OIDC_REQUIRED_CLAIMS for part in entry.partition("=")):
             raise ValueError("OIDC_REQUIRED_CLAIMS: write each as claim=value, such as hd=example.com")
+        return self
+
+    @model_validator(mode="after")
+    def _check_mail_sign_in(self) -> Self:
+        names = ("SMTP_OAUTH_TOKEN_URL", "SMTP_OAUTH_CLIENT_ID", "SMTP_OAUTH_CLIENT_SECRET")
+        if not (given := [name for name in names if getattr(self, name)]):
+            return self
+        if missing := [name for name in names if name not in given]:
+            raise ValueError(f"{missing[0]}: signing in by OAuth needs it as well as {given[0]}")
+        if not is_private_channel(self.SMTP_OAUTH_TOKEN_URL):
+            raise ValueError("SMTP_OAUTH_TOKEN_URL: must start with https://")
+        if not (url := urlsplit(self.SMTP_URL)).username or url.password:
+            raise ValueError("SMTP_URL: with OAuth it names a mailbox and no password: smtp://me%40example.com@host")
         return self
 
     @model_validator(mode="after")

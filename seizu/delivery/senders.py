@@ -2,6 +2,7 @@
 
 import asyncio
 import hmac
+import json
 import logging
 import os
 import re
@@ -45,6 +46,8 @@ _SMTP_PORTS = {"smtp": 587, "smtps": 465, "smtp+plain": 25}
 # Slack answers with a code alone, and Teams with one in JSON. Anything more might repeat the URL.
 _ERROR_CODE = re.compile(r'\A([a-z]+(?:_[a-z]+)+)\Z|"code": ?"([A-Za-z]{1,60})"')
 _lane = Lane(lambda: 16)
+_TOKEN_ERROR = re.compile(r"\b(?:invalid|unauthorized|unsupported)_[a-z_]+|AADSTS\d+")
+_MAX_TOKEN_BYTES = 65_536
 logger = logging.getLogger(__name__)
 
 
@@ -215,7 +218,7 @@ class _MailServer(EmailBackend):
     def __init__(self) -> None:
         url = urlsplit(config.SMTP_URL)
         if url.username and url.scheme == "smtp+plain":
-            raise NotDelivered("A password is sent only over TLS. Use smtp:// or smtps:// in SMTP_URL.")
+            raise NotDelivered("A password or token is sent only over TLS. Use smtp:// or smtps:// in SMTP_URL.")
         super().__init__(
             url.hostname,
             url.port or _SMTP_PORTS[url.scheme],
@@ -231,6 +234,34 @@ class _MailServer(EmailBackend):
         """Greet with the sender's domain. Django gives the machine's name, and servers may refuse a container's."""
         connect = super().connection_class
         return lambda *address, **options: connect(*address, **options | {"local_hostname": _sender().domain})
+
+    def open(self) -> bool | None:
+        if not config.SMTP_OAUTH_TOKEN_URL:
+            return super().open()
+        sign_in = f"user={self.username}\x01auth=Bearer {runtime.run(_mail_token())}\x01\x01"
+        is_new = super().open()
+        assert self.connection
+        self.connection.ehlo_or_helo_if_needed()
+        # A challenge here only describes a failure, and an empty answer gets its status.
+        self.connection.auth("XOAUTH2", lambda challenge=None: sign_in if challenge is None else "")
+        return is_new
+
+
+async def _mail_token() -> str:
+    """Get a token by the client credentials grant. Mail is rare enough for each message to get its own."""
+    client = {"client_id": config.SMTP_OAUTH_CLIENT_ID, "client_secret": config.SMTP_OAUTH_CLIENT_SECRET}
+    form = {"grant_type": "client_credentials", "scope": config.SMTP_OAUTH_SCOPE, **client}
+    url, seconds = URL(config.SMTP_OAUTH_TOKEN_URL), config.DELIVERY_TIMEOUT_SECONDS
+    try:
+        async with asyncio.timeout(seconds), http.request("POST", url, data=form) as reply:
+            body, _ = await http.read_at_most(reply, _MAX_TOKEN_BYTES)
+    except (TimeoutError, aiohttp.ClientError) as error:
+        raise NotDelivered(f"SMTP_OAUTH_TOKEN_URL could not be reached ({type(error).__name__}).") from None
+    with suppress(ValueError, TypeError, KeyError):
+        if reply.status == 200 and re.fullmatch("[!-~]+", token := json.loads(body)["access_token"]):
+            return str(token)
+    codes = "".join(f", {code}" for code in dict.fromkeys(_TOKEN_ERROR.findall(body.decode(errors="replace"))))
+    raise NotDelivered(f"No token for mail was given (HTTP {reply.status}{codes[:80]}). Check the OAuth settings.")
 
 
 def send_email(notice: Notice, message_id: str, addressees: list[str], recipients: list[str]) -> None:
@@ -268,7 +299,11 @@ def _smtp_failure(error: OSError | UnicodeError) -> NotDelivered:
         return _refused_recipients(error.recipients, [])
     if isinstance(error, smtplib.SMTPResponseException):
         reply = _smtp_reply(error.smtp_code, error.smtp_error)
-        return NotDelivered(f"The mail server answered {reply}", is_final=error.smtp_code >= 500)
+        if "basic authentication" in reply.lower():
+            reply += " To sign in by OAuth, set SMTP_OAUTH_TOKEN_URL."
+        # A refused sign-in says nothing against the message, which should go out once that is mended.
+        is_final = error.smtp_code >= 500 and not isinstance(error, smtplib.SMTPAuthenticationError)
+        return NotDelivered(f"The mail server answered {reply}", is_final=is_final)
     if isinstance(error, smtplib.SMTPNotSupportedError) and "STARTTLS" in str(error):
         return NotDelivered("The mail server offers no STARTTLS. To send in the clear, use smtp+plain:// in SMTP_URL.")
     if isinstance(error, ssl.SSLError):

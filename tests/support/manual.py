@@ -1,9 +1,11 @@
 """The README and the pages under docs/, parsed as GitHub shows them."""
 
+import io
 import re
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from dotenv import dotenv_values
 from markdown_it import MarkdownIt
 
 ROOT = Path(__file__).parents[2]
@@ -44,3 +46,13 @@ def _anchor(heading):
 
 PAGES = {path: read_page(path) for path in [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]}
 BLOCKS = [block for page in PAGES.values() for block in page.blocks]
+
+
+def settings_under(place):
+    """The settings of a heading's `dotenv` block, as Seizu reads them."""
+    from seizu.config import Config
+
+    (text,) = (block.text for block in BLOCKS if (block.place, block.language) == (place, "dotenv"))
+    values = dotenv_values(stream=io.StringIO(text))
+    read = Config(**values)
+    return {name: getattr(read, name) for name in values}

@@ -88,6 +88,8 @@ class _SmtpHandler(socketserver.StreamRequestHandler):
                 self._say("220 go on")
                 self.request = self.server.tls.wrap_socket(self.request, server_side=True)
                 self.setup()
+            elif line.startswith("AUTH XOAUTH2 "):
+                self._check_token(b64decode(line.split()[2]).decode())
             elif verb == "AUTH":
                 self.server.logins.append(tuple(b64decode(line.split()[2]).decode().split("\0")[1:]))
                 self._say("235 welcome")
@@ -98,6 +100,12 @@ class _SmtpHandler(socketserver.StreamRequestHandler):
             else:
                 recipients += [line.partition("<")[2].partition(">")[0]] * (verb == "RCPT")
                 self._say("221 bye" if verb == "QUIT" else "250 ok")
+
+    def _check_token(self, sent):
+        if sent in [f"user={user}\x01auth=Bearer {token}\x01\x01" for user, token in self.server.tokens.items()]:
+            return self._say("235 2.7.0 Authentication successful")
+        self._say("334 " + b64encode(b'{"status": "401"}').decode())
+        return self._say("535 5.7.3 Authentication unsuccessful" if self.rfile.readline() == b"\r\n" else "501 syntax")
 
     def _take(self, recipients):
         raw = b"".join(line.removeprefix(b".") for line in iter(self.rfile.readline, b".\r\n"))
@@ -115,6 +123,8 @@ class Mailbox(_OnAThread, socketserver.ThreadingTCPServer):
     def __init__(self):
         super().__init__(("127.0.0.1", 0), _SmtpHandler)
         self.port, self.messages, self.logins, self.refusals, self.tls = self.server_address[1], [], [], {}, None
+        self.tokens = {}
+        """By user, the token that XOAUTH2 takes."""
         self.environment = {"SMTP_URL": f"smtp+plain://127.0.0.1:{self.port}", "SMTP_FROM": "Seizu <seizu@example.com>"}
         self.start()
 

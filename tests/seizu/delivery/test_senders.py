@@ -1,17 +1,23 @@
 """Destinations, and deliveries that do not go through at once."""
 
+import json
 import socket
 from concurrent.futures import ThreadPoolExecutor
 from datetime import timedelta
+from urllib.parse import parse_qsl
 
+import pytest
 from django.db import transaction
 from django.template.loader import render_to_string
 from django.utils import timezone
+from pydantic import ValidationError
 
 from seizu.accounts.models import AuditEvent
+from seizu.config import Config
 from seizu.delivery import outbox, senders
 from seizu.delivery.models import Delivery, Notice
 from tests.support.gate import call, decide, park
+from tests.support.manual import settings_under
 from tests.support.programs import eventually
 from tests.support.tls import self_signed
 from tests.support.visitor import Visitor
@@ -193,6 +199,55 @@ def test_a_password_goes_only_to_a_mail_server_whose_certificate_is_trusted(
     assert ("CERTIFICATE_VERIFY_FAILED" in try_out(admin, route)["error"], mailbox.logins) == (True, [])
     monkeypatch.setenv("SSL_CERT_FILE", certificate)
     assert (try_out(admin, route)["status"], mailbox.logins) == ("sent", [("me@example.com", "p/w")])
+
+
+def test_microsoft_365_is_signed_in_to_by_the_manuals_settings(
+    admin, mailbox, webhook, configure, monkeypatch, tmp_path
+):
+    mailbox.tls, certificate = self_signed(tmp_path)
+    monkeypatch.setenv("SSL_CERT_FILE", certificate)
+    route, mailbox.tokens = define(admin, mailbox.destination()), {"seizu@example.com": "t0ken"}
+    mailbox.refusals = {"AUTH PLAIN": "535 5.7.139 Authentication unsuccessful, basic authentication is disabled."}
+    configure(SMTP_URL=f"smtp://me:pw@127.0.0.1:{mailbox.port}")
+    assert "set SMTP_OAUTH_TOKEN_URL" in try_out(admin, route)["error"]
+
+    settings = settings_under("reports.md#microsoft-365")
+    local = settings["SMTP_URL"].replace("smtp.office365.com", f"127.0.0.1:{mailbox.port}")
+    configure(**settings | {"SMTP_URL": local, "SMTP_OAUTH_TOKEN_URL": webhook.url})
+    refused = {"error": "invalid_client", "error_description": "AADSTS7000215: its-secret is wrong"}
+    for status, answer, advice in [
+        (401, refused, "given (HTTP 401, invalid_client, AADSTS7000215). Check"),
+        (200, [], "given (HTTP 200). Check"),
+        (200, {"access_token": "other"}, "535 5.7.3"),
+    ]:
+        webhook.answers = [(status, {}, json.dumps(answer))]
+        assert advice in try_out(admin, route)["error"]
+    webhook.answers = [(200, {}, json.dumps({"access_token": "t0ken"}))]
+    assert (try_out(admin, route)["status"], len(mailbox.messages)) == ("sent", 1)
+    assert dict(parse_qsl(webhook.posts[-1].body.decode())) == {
+        "grant_type": "client_credentials",
+        "scope": "https://outlook.office365.com/.default",
+        "client_id": "its-application-id",
+        "client_secret": "its-secret",
+    }
+
+    webhook.answers = [(200, {}, json.dumps({"access_token": "other"}))]
+    outbox.queue("run", ["Mail"], NOTICE)
+    waiting = Delivery.objects.filter(source="run").exclude(error="")
+    assert eventually(waiting.first).status == "pending"
+
+
+@pytest.mark.parametrize(
+    ("change", "advice"),
+    [
+        ({"SMTP_OAUTH_CLIENT_SECRET": ""}, "SMTP_OAUTH_CLIENT_SECRET: signing in by OAuth needs it"),
+        ({"SMTP_OAUTH_TOKEN_URL": "http://login.example/token"}, "must start with https"),
+        ({"SMTP_URL": "smtp://mail.example"}, "names a mailbox"),
+    ],
+)
+def test_half_a_set_up_of_oauth_is_refused(change, advice):
+    with pytest.raises(ValidationError, match=advice):
+        Config(**settings_under("reports.md#microsoft-365") | change)
 
 
 def test_an_email_that_some_refuse_is_partly_sent_and_goes_to_nobody_twice(site, admin, mailbox):
