@@ -4,10 +4,10 @@ import re
 from argparse import SUPPRESS, ArgumentParser, _SubParsersAction
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
+from functools import partial
 from importlib.metadata import version
 from typing import Any, NoReturn
 
-import psycopg
 from django.core.cache import cache
 from django.core.management import call_command
 from django.core.management.base import BaseCommand, CommandError, CommandParser
@@ -18,7 +18,7 @@ from filelock import FileLock
 
 from seizu.config import config, data_dir
 from seizu.config.textfiles import UnreadableText
-from seizu.core.db import LIMIT_IDLING, OUTAGE, release_connection
+from seizu.core.db import LIMIT_IDLING, OUTAGE, PooledConnection, release_connection
 from seizu.core.errors import Problem
 
 _ADVISORY_LOCK = int.from_bytes(b"seizu")
@@ -123,10 +123,11 @@ def _fix_for(error: Exception) -> str:
 
 
 def _check_server() -> None:
-    """Connect once directly. The pool reports only that it timed out, where a plain connection says why."""
+    """Connect without the pool. That reports only that it timed out, where a plain connection says why."""
     ask = "SELECT pg_backend_pid(), pg_postmaster_start_time()"
     parameters = connection.get_connection_params() | {"autocommit": True}
-    with connection.wrap_database_errors, psycopg.connect(**parameters) as one, psycopg.connect(**parameters) as other:
+    connect = partial(PooledConnection.connect, **parameters)
+    with connection.wrap_database_errors, connect() as one, connect() as other:
         is_shared = one.execute(ask).fetchone() == other.execute(ask).fetchone()
     if is_shared:  # The migration lock would be left with a session that another client then gets.
         cause = "DATABASE_URL leads to a pooler that shares a session between clients."

@@ -51,9 +51,13 @@ def test_a_turn_survives_the_failover_of_redis_and_of_postgresql(seizu, model):
         seizu.watched.lose_primary()
         promoted.config_resetstat()  # It has counted what it replicated.
         eventually(lambda: "cmdstat_brpop" in promoted.info("commandstats") and promoted.pubsub_channels("seizu2*"))
+        heard = promoted.pubsub(ignore_subscribe_messages=True)
+        heard.psubscribe("seizu2*")
+        assert heard.get_message(timeout=60) is None  # It has read the subscription's receipt.
         first.release()
         stream.until(lambda so_far: "between" in so_far.text)
-        eventually(lambda: {"cmdstat_eval", "cmdstat_publish"} <= promoted.info("commandstats").keys())
+        eventually(heard.get_message)
+        eventually(lambda: "cmdstat_eval" in promoted.info("commandstats"))
 
         seizu.postgres.stop(signal.SIGINT)  # It sends the replica its last commits.
         seizu.standby.promote()

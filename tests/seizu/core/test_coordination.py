@@ -32,22 +32,38 @@ runtime.run(coordination.locks().take({"lock": "holder"}))
 coordination.publish("group", {"type": "hint"})
 runtime.run(coordination.flush_broadcasts())
 """
+SENTINEL = "sentinel"
 QUEUE, LOCKS, LAYER = "cmdstat_lpush", "cmdstat_eval", "cmdstat_publish"
 
 
 class RedisWithTls(Redis):
     """Its plain port is for the test to ask what arrived."""
 
+    def __init__(self, watching=None):
+        """With `watching`, it is that one's Sentinel, and has the same certificate."""
+        super().__init__()
+        self.tls_port, self._role = free_port(), []
+        self.keys = watching.keys if watching else self.folder
+        self.certificate = watching.certificate if watching else self_signed(self.keys)[1]
+        if watching:
+            (self.folder / "sentinel.conf").write_text(
+                f"sentinel monitor main 127.0.0.1 {watching.tls_port} 1\n"
+                "sentinel rename-command main PUBLISH SPUBLISH"  # Its greetings must not count as Seizu's messages.
+            )
+            trust = ["--tls-replication", "yes", "--tls-ca-cert-file", self.certificate]
+            self._role = ["sentinel.conf", "--sentinel", *trust]
+
     def start(self):
-        self.tls_port, self.certificate = free_port(), self_signed(self.folder)[1]
-        files = ["--tls-cert-file", self.certificate, "--tls-key-file", self.folder / "key.pem"]
+        files = ["--tls-cert-file", self.certificate, "--tls-key-file", self.keys / "key.pem"]
         ports = ["--bind", "127.0.0.1", "--port", str(self.port), "--tls-port", str(self.tls_port)]
-        self._spawn([program("redis-server"), *ports, *files, "--tls-auth-clients", "no", "--save", ""])
+        self._spawn(
+            [program("redis-server"), *(self._role or ["--save", ""]), *ports, *files, "--tls-auth-clients", "no"]
+        )
 
 
 @pytest.fixture(scope="module")
 def server():
-    with RedisWithTls() as server:
+    with RedisWithTls() as server, RedisWithTls(watching=server) as server.sentinel:
         yield server
 
 
@@ -60,14 +76,21 @@ def server():
         ("127.0.0.1", "?ssl_ca_certs={certificate}&ssl_min_version=771", False, True),
         ("localhost", "?ssl_ca_certs={certificate}", False, False),
         ("localhost", "?ssl_ca_certs={certificate}&ssl_check_hostname=no", False, True),
+        (SENTINEL, "?ssl_ca_certs={certificate}", False, True),
+        (SENTINEL, "", False, False),
     ],
-    ids=["trusted", "untrusted", "other-host", "own-authority", "own-authority-other-host", "host-unchecked"],
+    ids=[
+        *("trusted", "untrusted", "other-host", "own-authority", "own-authority-other-host", "host-unchecked"),
+        *("sentinel", "untrusted-sentinel"),
+    ],
 )
 def test_the_queue_locks_and_layer_reach_only_a_redis_that_proves_itself(
     server, tmp_path, host, query, is_in_trust_store, arrives
 ):
+    watched = f"sentinels://127.0.0.1:{server.sentinel.tls_port}/main"
+    url = watched if host == SENTINEL else f"rediss://{host}:{server.tls_port}/0"
     environment = CLEAN_ENVIRONMENT | {
-        "REDIS_URL": f"rediss://{host}:{server.tls_port}/0{query.format(certificate=server.certificate)}",
+        "REDIS_URL": url + query.format(certificate=server.certificate),
         "DATABASE_URL": f"postgresql://127.0.0.1:{server.port}/unused",
         "SEIZU_SECRET_KEY": "k",
         "DJANGO_SETTINGS_MODULE": "seizu.settings",
