@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: run test lint docs install test-tools test-wheel release-fixtures
+.PHONY: run test lint docs install test-tools test-wheel test-keycloak release-fixtures
 
 run: install
 	$(BIN)/seizu serve $(ARGS)
@@ -11,6 +11,9 @@ test: install
 
 test-wheel: install
 	$(BIN)/pytest -n 2 tests/wheel/check.py $(ARGS)
+
+test-keycloak: install .services/keycloak/fetched
+	$(BIN)/pytest tests/browser/check_keycloak.py $(ARGS)
 
 lint: export SEIZU_DATA_DIR := .services/lint
 lint: install
@@ -37,6 +40,13 @@ test-tools: .services/neo4j/fetched tests/support/node/node_modules/fetched
 	rm -rf $(@D)
 	mvn --batch-mode --quiet --file $< -DoutputDirectory="$(CURDIR)/$(@D)" \
 		org.apache.maven.plugins:maven-dependency-plugin:3.8.1:copy-dependencies
+	touch $@
+
+.services/keycloak/fetched:
+	rm -rf $(@D)
+	mvn --batch-mode --quiet -Dartifact=org.keycloak:keycloak-quarkus-dist:26.5.6:tar.gz -DoutputDirectory="$(CURDIR)/$(@D)" \
+		org.apache.maven.plugins:maven-dependency-plugin:3.8.1:copy
+	cd $(@D) && tar --strip-components=1 -xzf *.tar.gz && rm *.tar.gz
 	touch $@
 
 tests/support/node/node_modules/fetched: tests/support/node/package.json

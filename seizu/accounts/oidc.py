@@ -132,6 +132,11 @@ def _find(claims: Any, name: str) -> Any:
     return next((value for value in below if value is not None), None)
 
 
+def _vouches_for_email(claims: Claims) -> bool:
+    """Entra has no `email_verified`. Its `xms_edov` says that the owner of the address's domain is verified."""
+    return claims.get("email_verified", claims.get("xms_edov")) in (True, "true")
+
+
 @dataclass(frozen=True)
 class Person:
     """What a provider says of someone, in the ID token and in userinfo."""
@@ -150,7 +155,7 @@ class Person:
     @property
     def verified_email(self) -> str:
         """An address counts only if the same document vouches for it."""
-        vouching = (it for it in (self.id_token, self.userinfo) if it.get("email_verified") in (True, "true"))
+        vouching = filter(_vouches_for_email, (self.id_token, self.userinfo))
         return next((storable_text(it["email"]) for it in vouching if isinstance(it.get("email"), str)), "")
 
     def claim(self, name: str) -> Any:
@@ -207,7 +212,7 @@ def _admit_or_refuse(person: Person) -> Identity | Forbidden:
     if identity is None and person.lacks(config.OIDC_REQUIRED_CLAIMS):
         return _refuse(person, Actor(None, "", "web"), Forbidden(_MISSING_CLAIM, code="missing_claim"))
     if identity is None and not (_named_roles(person) or _default_role()):
-        return _refuse(person, Actor(None, "", "web"), Forbidden(_NO_ROLE, code="no_role"))
+        return _refuse(person, Actor(None, "", "web"), _no_role(person))
     identity = identity or _enrol(person)
     user, actor = identity.user, Actor.of(identity.user, "web")
     if not user.is_active:
@@ -230,9 +235,15 @@ def apply_claims(identity: Identity, person: Person, actor: Actor) -> Forbidden 
         lapse.end(identity, lapse.Cause.MISSING_CLAIM)
         return Forbidden(_MISSING_CLAIM, code="missing_claim")
     if not _set_claimed_roles(identity, _named_roles(person), actor):
-        return Forbidden(_NO_ROLE, code="no_role")
+        return _no_role(person)
     lapse.renew(identity, actor)
     return None
+
+
+def _no_role(person: Person) -> Forbidden:
+    name = config.RBAC_ROLE_CLAIM
+    absent = f" It sent no claim “{name}”, in the ID token or userinfo." if name and person.claim(name) is None else ""
+    return Forbidden(_NO_ROLE + absent, code="no_role")
 
 
 def _withheld_claim(person: Person, identity: Identity | None) -> Forbidden | None:

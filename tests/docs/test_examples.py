@@ -40,6 +40,7 @@ _RESTORED = "tests/release/test_upgrade_and_restore.py takes it from the page an
 EXEMPT = [
     ("quickstart.md#start-seizu", "It installs and serves. tests/seizu/test_start.py runs `seizu serve`."),
     ("operating.md#deploying-and-operating", "It takes minutes. tests/wheel/check.py installs the package."),
+    ("identity-providers.md#keycloak", "It needs Keycloak. tests/browser/check_keycloak.py takes it from the page."),
     ("operating.md#docker", "It needs a container engine. tests/seizu/test_compose.py runs what it can without one."),
     ("operating.md#back-up-embedded", _RESTORED),
     ("operating.md#restore-embedded", _RESTORED),

@@ -30,10 +30,10 @@ class Service:
         self.stop()
         shutil.rmtree(self.folder, ignore_errors=True)
 
-    def _spawn(self, command, **options):
+    def _spawn(self, command, patience=60, **options):
         with (self.folder / "log").open("ab") as log:
             self.process = subprocess.Popen(command, stdout=log, stderr=log, cwd=self.folder, **options)
-        eventually(lambda: self.process.poll() is not None or self._answers())
+        eventually(lambda: self.process.poll() is not None or self._answers(), patience)
         assert self.process.poll() is None, (self.folder / "log").read_text()
 
     def stop(self, how=signal.SIGINT):
