@@ -305,7 +305,9 @@ class _Operation:
     async def _transport(self, headers: dict[str, str]) -> AsyncIterator[Any]:
         url = self._proxy.url
         client = new_client(url, headers, self._watch)
-        client.auth, self.headers = self._auth, client.headers
+        self.headers = client.headers
+        if self._auth:
+            client.auth = self._auth
         if self._proxy.transport == "sse":
             async with sse_client(
                 url, httpx_client_factory=lambda *_, **__: client, max_sse_event_size=None

@@ -173,7 +173,7 @@ class _LocalLocks:
             del self._holders[name]
 
 
-class _SentinelPool(aioredis.SentinelConnectionPool, aioredis.BlockingConnectionPool):
+class _SentinelPool(aioredis.SentinelConnectionPool, aioredis.BlockingConnectionPool):  # type: ignore[misc]
     """Waits for a free connection. An error would make the lock count as free."""
 
 
@@ -183,7 +183,8 @@ class _RedisLocks:
         size: dict[str, Any] = {"max_connections": 8, "timeout": 2}
         if sentinels := sentinels_in(config.REDIS_URL):
             asked = aioredis.Sentinel(sentinels.hosts, sentinel_kwargs=sentinels.own_options)
-            pool = _SentinelPool(sentinels.primary_name, asked, **size, **sentinels.primary_options)
+            options = size | sentinels.primary_options
+            pool = _SentinelPool(sentinels.primary_name, asked, **options)  # type: ignore[no-untyped-call]
         else:
             pool = aioredis.BlockingConnectionPool.from_url(config.REDIS_URL, **size, **REDIS_TIMEOUTS)
         self._redis = aioredis.Redis(connection_pool=pool)
