@@ -32,7 +32,7 @@ class _Node(Service):
         self.password, self._role = password, role
         lines = ["bind 127.0.0.1", f"port {self.port}", f'requirepass "{password}"', *lines]
         (self.folder / "redis.conf").write_text("\n".join(lines))
-        self.client = redis.Redis("127.0.0.1", self.port, password=password, retry=None, decode_responses=True)
+        self.client = redis.Redis("127.0.0.1", self.port, password=password, retry=None)
 
     def start(self):
         self._spawn([program("redis-server"), "redis.conf", *self._role])
@@ -65,6 +65,6 @@ class WatchedRedis(ExitStack):
 
     def lose_primary(self):
         """Kill the primary, and wait until the Sentinel has promoted the replica."""
-        assert self.replica.client.role()[0] == "slave"
+        assert self.replica.client.role()[0] == b"slave"
         self.primary.stop(signal.SIGKILL)
         eventually(lambda: self.sentinel.client.sentinel_master("main")["port"] == self.replica.port)
