@@ -20,6 +20,11 @@ _ATTEMPTS = len(WAITS_SECONDS) + 1
 _KEPT = timedelta(days=90)
 _OFFERS_A_SWEEP = 100
 
+HOLD_PENDING = """UPDATE delivery_delivery SET status = 'failed', next_attempt_at = NULL,
+error = 'It was waiting when a backup was made, and may have been sent since. Try again if it never arrived.'
+WHERE status = 'pending'"""
+"""For a backup's database, which may be of any release and is not Django's connection."""
+
 _offer = partial(offer_task, "delivery.attempt")
 
 

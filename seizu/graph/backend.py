@@ -159,6 +159,9 @@ class Backend(Protocol):
 
     async def status(self) -> Status: ...
 
+    async def status_in_use(self) -> Status:
+        """Give the status of what `run` reads. Unlike `status` and `schema`, it looks for no other machine's import."""
+
     async def refresh(self) -> None:
         """Bring the schema up to date, if that is due."""
 

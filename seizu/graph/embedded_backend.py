@@ -1,7 +1,8 @@
 """The embedded graph: its files, and the few engine processes that query it. A query is stopped by ending its process.
 
 On disk it is a graph file, and a manifest that names the file and holds its survey. Replacing the manifest is the one
-step that swaps graphs, so a failed import leaves the old graph whole.
+step that swaps graphs, so a failed import leaves the old graph whole. A cluster queries the graph in its database, of
+which each machine keeps a copy.
 """
 
 import asyncio
@@ -9,6 +10,7 @@ import os
 import sqlite3
 import sys
 from collections import Counter, defaultdict
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from dataclasses import astuple, dataclass, replace
 from functools import cached_property, lru_cache
@@ -19,15 +21,16 @@ from filelock import FileLock
 from pydantic import TypeAdapter, ValidationError
 
 from seizu.config import config, data_dir
-from seizu.core.db import in_db
+from seizu.core.db import in_db, in_thread
 from seizu.core.errors import Problem
 from seizu.core.ids import new_id
 from seizu.core.storable import Json
+from seizu.graph import sharing
 from seizu.graph.backend import GraphRecords, GraphUnavailable, Limits, Node, QueryError, QueryTimeout, Rows, Status
 from seizu.graph.cypher.graph_file import write_graph_file
 from seizu.graph.demo.company import demo_graph
 from seizu.graph.importing import read_old_file
-from seizu.graph.models import Import
+from seizu.graph.models import Import, SharedGraph
 from seizu.graph.schema import (
     ACCOUNT_LABELS,
     SYNC_LABEL,
@@ -45,6 +48,7 @@ from seizu.graph.schema import (
 
 _ENGINES = 4
 _INHERITED = ("PATH", "PYTHONPATH", "LD_LIBRARY_PATH", "SYSTEMROOT")
+_copying = ThreadPoolExecutor(1, thread_name_prefix="graph")
 
 
 @dataclass(frozen=True)
@@ -67,6 +71,14 @@ class Manifest:
         return self.file.endswith(".kgl")
 
 
+class _Copy(Manifest):
+    """This machine's copy of its cluster's graph."""
+
+    @property
+    def path(self) -> Path:
+        return _copies() / self.file
+
+
 class DamagedGraph(GraphUnavailable):
     def __init__(self) -> None:
         fix = "Run `seizu graph import FILE` again, or `seizu graph demo`."
@@ -75,6 +87,10 @@ class DamagedGraph(GraphUnavailable):
 
 def _folder() -> Path:
     return data_dir() / "graph"
+
+
+def _copies() -> Path:
+    return data_dir() / "graph-copies"
 
 
 def _manifest_path() -> Path:
@@ -96,11 +112,17 @@ def stored_manifest() -> Manifest | None:
         raise DamagedGraph from None
 
 
-def holds_the_demo() -> bool:
+def _holds_the_demo() -> bool:
     try:
         return (manifest := stored_manifest()) is None or manifest.demo
     except DamagedGraph:
         return False
+
+
+def serves_the_demo() -> bool:
+    if config.is_cluster and (is_demo := SharedGraph.objects.values_list("is_demo", flat=True).first()) is not None:
+        return is_demo
+    return _holds_the_demo() and not Import.objects.exists()
 
 
 def _current_manifest() -> Manifest:
@@ -121,7 +143,31 @@ def _current_manifest() -> Manifest:
 
 def replace_graph(records: GraphRecords, *, demo: bool = False) -> Manifest:
     with FileLock(data_dir() / "graph.lock"):
-        return _write(records, demo=demo)
+        manifest = _write(records, demo=demo)
+        if config.is_cluster:
+            _publish(manifest, replacing=True)
+    return manifest
+
+
+def _publish(manifest: Manifest, *, replacing: bool) -> None:
+    try:
+        content = TypeAdapter(Manifest).dump_json(manifest).decode()
+        sharing.publish(manifest.path, content, is_demo=manifest.demo, replacing=replacing)
+    except OSError:
+        raise DamagedGraph from None
+
+
+def _copy_of_the_shared_graph() -> _Copy | None:
+    """A cluster that has no graph yet takes one that this machine has from a backup or an earlier release."""
+    if not SharedGraph.objects.exists() and not _holds_the_demo():
+        _publish(_current_manifest(), replacing=False)
+    try:
+        _copies().mkdir(exist_ok=True)
+        with FileLock(_copies() / "lock"):
+            content = sharing.fetch(_copies())
+    except OSError as error:
+        raise GraphUnavailable(f"Cannot copy the graph to {_copies()}: {error.strerror or error}.") from None
+    return _Copy(**vars(TypeAdapter(Manifest).validate_json(content))) if content else None
 
 
 def _write(records: GraphRecords, *, demo: bool, read_at: float | None = None) -> Manifest:
@@ -241,8 +287,20 @@ class EmbeddedBackend:
     def __init__(self, most_at_once: int = _ENGINES) -> None:
         self.slots = min(most_at_once, _ENGINES)
         self._idle: list[_Engine] = []
+        self._copy: _Copy | None = None
+
+    async def _follow_the_cluster(self) -> bool:
+        """Bring this machine's copy up to date, and return whether a graph has been imported on any machine."""
+        file, was_imported = await in_db(sharing.look_up)
+        if not file and _holds_the_demo():
+            self._copy = None
+        elif not (self._copy and self._copy.file == file and self._copy.path.exists()):
+            self._copy = await in_thread(_copying, _copy_of_the_shared_graph)
+        return was_imported
 
     async def _manifest(self) -> Manifest:
+        if self._copy:
+            return self._copy
         manifest = stored_manifest()
         return manifest if manifest and not manifest.is_old else await asyncio.to_thread(_current_manifest)
 
@@ -280,6 +338,9 @@ class EmbeddedBackend:
         if answer is None:
             raise QueryError("The embedded engine stopped, most likely out of memory. Narrow the query with filters.")
         if "damaged" in answer:
+            if isinstance(manifest, _Copy):
+                manifest.path.unlink(missing_ok=True)
+                raise GraphUnavailable("This machine's copy of the graph was damaged, and will be replaced. Try again.")
             raise DamagedGraph
         if "error" in answer:
             raise QueryError(answer["error"])
@@ -294,8 +355,9 @@ class EmbeddedBackend:
         return plan
 
     async def schema(self) -> Schema:
+        may_be_lost = await self._follow_the_cluster() if config.is_cluster else True
         # The demo graph must not stand in for an imported one that is lost, or is on another machine.
-        if holds_the_demo() and (imported := await in_db(Import.objects.first)):
+        if may_be_lost and not self._copy and _holds_the_demo() and (imported := await in_db(Import.objects.first)):
             raise GraphUnavailable(
                 f"The graph that was imported at {imported} is not in this machine's data folder. "
                 "Run `seizu graph import FILE` here, or `seizu graph demo` to go back to the demo graph."
@@ -303,12 +365,19 @@ class EmbeddedBackend:
         return (await self._manifest()).schema
 
     async def status(self) -> Status:
+        if config.is_cluster:
+            await self._follow_the_cluster()
+        return await self.status_in_use()
+
+    async def status_in_use(self) -> Status:
         manifest = await self._manifest()
         return Status(manifest.file, as_of=manifest.survey.read_at, is_demo=manifest.demo, progress=manifest.file)
 
     async def refresh(self) -> None:
         """Record a graph that came without an import, as from a backup. Its survey came with it."""
-        if not holds_the_demo() and not await in_db(Import.objects.exists):
+        if config.is_cluster:
+            await self._follow_the_cluster()
+        if not self._copy and not _holds_the_demo() and not await in_db(Import.objects.exists):
             await in_db(Import.record)
 
     async def settle(self) -> None:

@@ -167,8 +167,10 @@ async def _in_a_slot(work: Callable[[], Awaitable[T]]) -> T:
 async def _while_wanted(shared: asyncio.Future[T]) -> T:
     """Wait for a future that others may wait for too, unless this request's client goes away."""
     if not shared.done():
-        gone = [asyncio.wrap_future(client)] if (client := client_gone.get()) else []
-        await asyncio.wait([shared, *gone], return_when=asyncio.FIRST_COMPLETED)
+        either: list[asyncio.Future[Any]] = [shared]
+        if client := client_gone.get():
+            either.append(asyncio.wrap_future(client))
+        await asyncio.wait(either, return_when=asyncio.FIRST_COMPLETED)
     if not shared.done():
         raise Problem("The client went away, so the query was ended.", code="client_gone", status=499)
     return shared.result()

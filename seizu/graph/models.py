@@ -38,3 +38,31 @@ class Import(models.Model):
     def record(cls) -> None:
         with single_write():
             cls.objects.update_or_create(pk=1, defaults={"imported_at": timezone.now()})
+
+
+class SharedGraph(models.Model):
+    """Its one row is a cluster's embedded graph."""
+
+    file = models.CharField(primary_key=True, max_length=64)
+    size = models.PositiveBigIntegerField()
+    is_demo = models.BooleanField()
+    manifest_json = models.TextField()
+
+    class Meta:
+        default_permissions = ()
+
+    def __str__(self) -> str:
+        return self.file
+
+
+class SharedGraphPart(models.Model):
+    graph = models.ForeignKey(SharedGraph, models.CASCADE, related_name="+", db_index=False)
+    position = models.PositiveIntegerField()
+    content = models.BinaryField(help_text="Compressed.")
+
+    class Meta:
+        default_permissions = ()
+        constraints = [models.UniqueConstraint(fields=["graph", "position"], name="graph_parts_in_order")]
+
+    def __str__(self) -> str:
+        return f"{self.graph_id}, part {self.position}"

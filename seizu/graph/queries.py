@@ -21,11 +21,10 @@ from seizu.graph import describing
 from seizu.graph.advice import MAX_WARNINGS, mismatches_in, name_warnings, quoted_name_warnings, value_warnings
 from seizu.graph.analysis import Query
 from seizu.graph.backend import Backend, Limits, QueryError, Rows, Status
-from seizu.graph.embedded_backend import EmbeddedBackend, holds_the_demo
+from seizu.graph.embedded_backend import EmbeddedBackend, serves_the_demo
 from seizu.graph.fair_queue import FairQueue, KeptResults, asker
 from seizu.graph.gaps import Gap, Omissions, Prober, gaps_in, scope_gaps, still_open, try_probe
 from seizu.graph.masking import Masker, masked_text
-from seizu.graph.models import Import
 from seizu.graph.quirks import quirk_remarks
 from seizu.graph.schema import Schema
 from seizu.graph.tokens import quoted, tokenize
@@ -94,7 +93,7 @@ class Graph:
             name = lacking[0][:80]
             raise QueryError(f'The parameter ${name} has no value. Pass params: {{"{name}": ...}}, or write it in.')
         # With the state in the key, nobody shares a run that began before a write which they may have seen.
-        status = await self.status()
+        status = await self._backend.status_in_use()
         state, key = (status, checked.schema), (query, to_json(checked.params), limits, exploring)
         reuses = asker().reuses if checked.depends_only_on_the_graph else None
         if reuses and (kept := self._kept.get(state, (reuses, key))):
@@ -185,7 +184,7 @@ class Graph:
 
     async def _add_warnings(self, query: _Checked, rows: Rows, exploring: bool, probe_seconds: float) -> None:
         # Read after the rows: if the graph is settled now, nothing was being written while they were read.
-        status = await self.status()
+        status = await self._backend.status_in_use()
         schema = await self._schema_for(query, status)
         omissions = Omissions(query, self.prober(status), probe_seconds)
         syncing = [status.caveat] if status.state == "syncing" else []
@@ -277,7 +276,7 @@ def declare_synced(actor: Actor) -> Status:
 
 
 def is_demo() -> bool:
-    return not config.NEO4J_URI and holds_the_demo() and not Import.objects.exists()
+    return not config.NEO4J_URI and serves_the_demo()
 
 
 @shared_task(name="graph.survey")

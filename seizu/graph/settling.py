@@ -185,6 +185,9 @@ class Surveyor(ABC):
                 await self._adopt_stored()
         return seen.status(self._schema.survey if self._schema else known)
 
+    async def status_in_use(self) -> Status:
+        return await self.status()
+
     async def refresh(self) -> None:
         """Scan if that is due, and wait for it."""
         if self._update:

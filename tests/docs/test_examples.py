@@ -46,6 +46,7 @@ EXEMPT = [
     ("operating.md#restore-embedded", _RESTORED),
     ("operating.md#back-up-a-cluster", _RESTORED),
     ("operating.md#restore-a-cluster", _RESTORED),
+    ("operating.md#move-to-a-cluster", "tests/seizu/test_restore.py takes it from the page and runs it."),
     ("performance.md#measurements", "A benchmark, of which tests/bench/test_faults.py runs one round."),
 ]
 """One entry for each block that no test here runs."""

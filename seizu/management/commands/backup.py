@@ -2,23 +2,29 @@
 
 import os
 import shutil
+import signal
 import sqlite3
 import stat
+import sys
 import tarfile
 import tempfile
 from argparse import ArgumentParser
 from collections.abc import Iterator
-from contextlib import closing
+from contextlib import closing, contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
 from django.conf import settings
-from filelock import FileLock
+from filelock import FileLock, Timeout
 
 from plugins.sandbox.local import sandboxes_folder
 from seizu.config import config, data_dir
 from seizu.core.commands import SeizuCommand
 from seizu.core.errors import Problem
+from seizu.delivery.outbox import HOLD_PENDING
+
+DATABASE = "seizu.sqlite3"
+_SCRATCH = ".seizu-backup-"
 
 
 class Command(SeizuCommand):
@@ -44,8 +50,8 @@ def write_backup(target: Path, *, with_database: bool) -> list[str]:
     if target.resolve().is_relative_to(data_dir().resolve()):
         raise Problem(f"{target} is inside the data folder, and would be lost with it. Name a file elsewhere.")
     try:
-        with tempfile.TemporaryDirectory(dir=target.parent, prefix=".seizu-backup-") as name:
-            scratch, draft = Path(name), Path(name) / "draft"
+        with scratch_folder(target.parent) as scratch:
+            draft = scratch / "draft"
             draft.touch(mode=0o600)
             with tarfile.open(draft, "w:gz", compresslevel=6) as archive:
                 if with_database:
@@ -58,6 +64,30 @@ def write_backup(target: Path, *, with_database: bool) -> list[str]:
     except OSError as error:
         raise Problem(f"Cannot write {target}: {error.strerror or error}.") from None
     return unread
+
+
+@contextmanager
+def scratch_folder(parent: Path) -> Iterator[Path]:
+    """Make a private folder that goes even if the process is told to stop. What a killed one left goes now."""
+    for left in parent.glob(f"{_SCRATCH}*"):
+        with suppress(Timeout, OSError):
+            if not left.is_symlink() and left.stat().st_uid == os.geteuid() and any(left.iterdir()):
+                with FileLock(left / "lock", timeout=0):
+                    shutil.rmtree(left)
+    stops = [number for number in (signal.SIGTERM, signal.SIGHUP) if signal.getsignal(number) != signal.SIG_IGN]
+    before = {number: signal.signal(number, lambda caught, _: sys.exit(128 + caught)) for number in stops}
+    try:
+        with tempfile.TemporaryDirectory(dir=parent, prefix=_SCRATCH) as name, FileLock(Path(name, "lock")):
+            yield Path(name)
+    finally:
+        for number, handler in before.items():
+            signal.signal(number, handler)
+
+
+def hold_deliveries(copy: Path) -> None:
+    """Keep what waits in a copy of the database from being sent, since the original may go on to send it."""
+    with closing(sqlite3.connect(copy)) as database, database:
+        database.execute(HOLD_PENDING)
 
 
 def _private(member: tarfile.TarInfo) -> tarfile.TarInfo:
@@ -73,9 +103,10 @@ def _add_database(archive: tarfile.TarFile, scratch: Path) -> None:
     try:
         with closing(sqlite3.connect(live, timeout=20)) as database:
             database.execute("VACUUM INTO ?", [str(scratch / live.name)])
+        hold_deliveries(scratch / live.name)
     except sqlite3.Error as error:
         raise Problem(f"Cannot copy the database to {scratch.parent}: {error}. No backup was written.") from None
-    archive.add(scratch / live.name, live.name, filter=_private)
+    archive.add(scratch / live.name, DATABASE, filter=_private)
 
 
 def _add_key_and_graph(archive: tarfile.TarFile) -> None:

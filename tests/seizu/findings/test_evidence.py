@@ -8,6 +8,7 @@ from django.apps import apps
 
 from seizu.config import config
 from seizu.findings.models import Baseline, Sighting
+from seizu.graph.models import SharedGraph
 from tests.support import estate
 from tests.support.commands import run_command
 from tests.support.graph import link, node, refusal
@@ -270,6 +271,7 @@ def test_the_demo_graph_neither_stands_in_for_a_lost_graph_nor_touches_its_findi
     query = watch()
     query.run()
     shutil.rmtree(config.SEIZU_DATA_DIR / "graph")
+    SharedGraph.objects.all().delete()  # A cluster would otherwise take it from the database.
     status, code, message = refusal(admin, PUBLIC)
     assert (status, code) == (503, "graph_unavailable")
     assert "is not in this machine's data folder" in message
