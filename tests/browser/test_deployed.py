@@ -16,9 +16,11 @@ from tests.support.deployment import SEIZU, Deployment, wait_for_output
 from tests.support.mcp import LEGACY, MODERN, McpClient
 from tests.support.model import Hold, say
 from tests.support.nginx import Nginx
+from tests.support.oauth import OAuthClient
 from tests.support.packages import plugin, upload
 from tests.support.programs import eventually
 from tests.support.reports import make_report
+from tests.support.visitor import Visitor
 
 
 class Composed(Deployment):
@@ -78,7 +80,7 @@ def test_each_health_check_fails_until_its_process_runs(seizu):
 def test_the_deployment_check_is_clean_only_with_tls(seizu):
     check = ("check", "--deploy", "--fail-level=WARNING")
     clean = seizu.run(*check)
-    assert (clean.stdout, clean.stderr) == ("System check identified no issues (2 silenced).\n", "")
+    assert (clean.stdout, clean.stderr) == ("System check identified no issues (3 silenced).\n", "")
     assert seizu.run(*check, SEIZU_PUBLIC_URL="http://localhost").returncode == 1
 
 
@@ -121,6 +123,19 @@ def test_mcp_answers_and_links_to_the_public_address(seizu, operator, protocol):
     assert client.call("graph__query", query="RETURN 1 AS one").structured_content["rows"] == [{"one": 1}]
     waiting = client.call("reports__delete", report_id=make_report(operator, name=protocol)).structured_content
     assert waiting["url"] == f"{seizu.nginx.address}/app/confirmations/{waiting['confirmation_id']}"
+
+
+def test_an_oauth_client_signs_in_at_the_public_address(seizu):
+    address, link = seizu.nginx.address, re.search(r"/accounts/link/\S+", seizu.run("signin", "admin").stdout)[0]
+    with Visitor(address, tls=seizu.nginx.trust) as visitor, OAuthClient(address, tls=seizu.nginx.trust) as app:
+        visitor.headers["Origin"] = address
+        visitor.submit(link)
+        metadata = re.search(r'resource_metadata="(\S+)"', app.post("/mcp").headers["WWW-Authenticate"])[1]
+        assert app.get(metadata).json()["authorization_servers"] == [address]
+        server = app.get(f"{address}/.well-known/oauth-authorization-server").json()
+        assert (server["issuer"], server["token_endpoint"]) == (address, f"{address}/oauth/token")
+        app.register()
+        assert "graph__query" in app.sign_in(visitor).rpc().text
 
 
 def test_uploads_are_held_to_seizus_limits_and_not_to_nginxs(operator):
