@@ -30,8 +30,9 @@ from profiles.exchange import (
     Reply,
     Request,
 )
+from profiles.reply import PartialReply
 from profiles.request import Prompt, addressed
-from profiles.stream import PartialReply, receive
+from profiles.stream import receive
 from profiles.tracing import model_call_span
 from seizu.config import config
 from seizu.core.db import OUTAGE, release_connection, retry_in_db

@@ -105,13 +105,15 @@ def _goes_to_responses_api(model: Model, has_tools: bool, effort: str | None) ->
 
 
 def _is_openais(model: Model) -> bool:
-    is_listed_as_theirs = model.listing.get("litellm_provider") in ("openai", "azure")
-    return is_listed_as_theirs or (model.provider == "openrouter" and model.name.startswith("openai/"))
+    """Tell whether this is a listed model of OpenAI's own, however it is reached."""
+    seller = model.listing.get("litellm_provider")
+    return seller in ("openai", "azure") or (seller == "openrouter" and model.name.startswith("openai/"))
 
 
 def _takes(model: Model, **parameters: str | float) -> bool:
-    name = model.base_name if model.is_openai_alias else model.name
-    return takes_parameters(model.provider, name, model.spec.base_model or None, **parameters)
+    if _is_openais(model) and model.provider != "azure":  # A gateway takes anything, and OpenAI then refuses it.
+        return takes_parameters("openai", model.base_name.rpartition("/")[2], None, **parameters)
+    return takes_parameters(model.provider, model.name, model.spec.base_model or None, **parameters)
 
 
 # Messages
@@ -345,7 +347,8 @@ def _thinking_budget(model: Model, max_tokens: int) -> Json:
 
 def _has_level(model: Model, level: str) -> bool:
     listed = model.listing.get(f"supports_{level}_reasoning_effort")
-    only_if_listed = level == "xhigh" or (level in ("none", "minimal") and model.provider in ("openai", "azure"))
+    is_openai = model.provider in ("openai", "azure") or _is_openais(model)
+    only_if_listed = level == "xhigh" or (level in ("none", "minimal") and is_openai)
     if listed is False or (listed is None and only_if_listed and model.provider != "deepseek"):
         return False
     return _takes(model, reasoning_effort=level)

@@ -9,7 +9,7 @@ from langchain_core.messages import AIMessage, BaseMessage, ToolMessage
 from profiles.budget import Reservation
 from profiles.client import Failure
 from profiles.exchange import text_with_note
-from profiles.stream import PartialReply
+from profiles.reply import PartialReply
 from seizu.config import config
 from seizu.core import telemetry
 from seizu.core.storable import Json

@@ -163,6 +163,15 @@ def test_a_base_model_gives_its_window_and_its_parameters(providers, spec, model
     assert providers.body.keys() & {"max_tokens", "temperature", "max_completion_tokens"} == {"max_completion_tokens"}
 
 
+@pytest.mark.parametrize(
+    ("model", "base_model"),
+    [("litellm_proxy/gpt-5", ""), ("litellm_proxy/smart", "gpt-5"), ("openrouter/openai/gpt-5", "")],
+)
+def test_gpt_5_behind_a_gateway_gets_no_temperature_and_a_level_that_it_has(providers, spec, model, base_model):
+    Run(spec(model=model, base_model=base_model, reasoning="none")).ask()
+    assert (providers.body["reasoning_effort"], "temperature" in providers.body) == ("minimal", False)
+
+
 def test_claude_behind_a_gateway_thinks_at_the_only_temperature_that_it_takes(providers, spec):
     Run(spec(model="litellm_proxy/claude-sonnet-4-5", reasoning="high")).ask()
     assert (providers.body["reasoning_effort"], providers.body["temperature"]) == ("high", 1)

@@ -89,6 +89,7 @@ def test_a_recipe_passes_the_doctor(follow, name):
         ("bedrock", "eu.anthropic", "anthropic", "on-demand throughput", "Name an inference profile"),
         ("bedrock", "eu-west-1", "us-east-1", "identifier is invalid", "aws_region_name"),
         ("bedrock", "seizu-models", "other", "AccessDenied", "must trust this server"),
+        ("bedrock", "cloud:", "cloud:\n      aws_external_id: wrong", "AccessDenied", "aws_external_id"),
         ("vertex-ai", "acme-prod", "other", "aiplatform.endpoints.predict", "roles/aiplatform.user"),
     ],
 )

@@ -1,5 +1,6 @@
 """What follows a failed attempt: retry, reduce the context, fall back, or end with the cause."""
 
+import socket
 import time
 from email.utils import formatdate
 from itertools import count, takewhile
@@ -153,23 +154,22 @@ def test_silence_is_bounded(providers, spec, configure, setting, answer, said):
 @pytest.mark.parametrize(
     ("fields", "seconds"),
     [
-        ({"model": "openai/gpt-4o", "reasoning": "high"}, "0.01"),
-        ({"model": "openai/local", "reasoning": "high"}, "0.01"),
-        ({"model": "openai/gpt-5", "reasoning": "minimal"}, "0.01"),
-        ({"model": "openai/gpt-5"}, "0.03"),
-        ({"model": "openai/gpt-5", "reasoning": "high"}, "0.05"),
-        ({"model": "azure/not-listed", "reasoning": "high"}, "0.03"),
+        ({"model": "openai/gpt-4o", "reasoning": "high"}, "0.05"),
+        ({"model": "openai/local", "reasoning": "high"}, "0.05"),
+        ({"model": "openai/gpt-5", "reasoning": "minimal"}, "0.05"),
+        ({"model": "openai/gpt-5"}, "0.15"),
+        ({"model": "openai/gpt-5", "reasoning": "high"}, "0.25"),
+        ({"model": "azure/not-listed", "reasoning": "high"}, "0.15"),
     ],
 )
 def test_a_model_that_reasons_is_given_longer_and_silence_is_tried_once_more(
     providers, spec, configure, fields, seconds
 ):
-    configure(CHAT_LLM_FIRST_EVENT_TIMEOUT_SECONDS=0.01)
-    run = Run(spec(**fields))
-    providers.script(Raw([Hold()]), Raw([Hold()]))
+    configure(CHAT_LLM_FIRST_EVENT_TIMEOUT_SECONDS=0.05)
+    said = rf"within {seconds} s\. .*FIRST_EVENT_TIMEOUT_SECONDS\. It was tried 2 times"
 
-    with pytest.raises(ModelError, match=rf"within {seconds} s\. .*FIRST_EVENT_TIMEOUT_SECONDS\. It was tried 2 times"):
-        run.ask()
+    with socket.create_server(("127.0.0.1", 0)) as silent, pytest.raises(ModelError, match=said):
+        Run(spec(base_url=f"http://127.0.0.1:{silent.getsockname()[1]}", **fields)).ask()
 
 
 def test_a_pause_within_a_reply_may_be_longer_too(providers, spec, configure):

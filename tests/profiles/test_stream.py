@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 
 from profiles import client
 from profiles.exchange import MOCK, ModelSpec
-from profiles.stream import ThinkSplitter
+from profiles.reply import ThinkSplitter
 from tests.support.gateway import QUERY, QUESTION, Run, results_for
 from tests.support.model import Hold
 from tests.support.providers import Answer, Providers, Raw, delta, refusal

@@ -150,6 +150,7 @@ class Clouds(Providers):
 def _sign_in(service, seen):
     if service == "sts":
         is_trusted = seen.body.get("RoleArn") == ROLE and f"={SERVERS_AWS_KEY}/" in seen.headers["Authorization"]
+        is_trusted &= seen.body.get("ExternalId", "seizu") == "seizu"
         return Raw([_ASSUMED.encode()]) if is_trusted else Raw([_NOT_ASSUMED.encode()], 403)
     if service == "google":
         return refusal(200, {"access_token": f"google-{seen.path.rpartition('/')[2]}", "expires_in": 3600})
