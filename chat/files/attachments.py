@@ -1,7 +1,9 @@
 """An attachment's life: uploaded alone, bound to a session by the first message that names it, and removed with it."""
 
 import re
-from collections.abc import Sequence
+import threading
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from datetime import timedelta
 from pathlib import PurePosixPath
 
@@ -12,26 +14,63 @@ from django.utils import timezone
 
 from chat.agent.results import tagged
 from chat.files.models import ChatFile, plain_name
-from chat.files.reading import WORKBOOK, read_upload
+from chat.files.reading import WORKBOOK, fewest_characters, read_upload
 from chat.files.workbooks import SHEET_MARK, sheets_in
 from chat.models import Session, TurnRequest
 from plugins.builtin.attachments import READ
 from plugins.sandbox.models import Memo
 from seizu.accounts.audit import Actor, audit
 from seizu.config import config
-from seizu.core.errors import Conflict, NotFound, Problem
+from seizu.core.db import release_connection
+from seizu.core.errors import Conflict, NotFound, Problem, Unavailable
 from seizu.core.ids import could_be_id
+from seizu.core.threads import step_aside
 
 MAX_PER_MESSAGE = 10
 _MAX_UNSENT = 30
 _UNSENT_LIFE = timedelta(days=1)
 _PREVIEW_CHARS = 1200
 _NEEDS_SANDBOX = frozenset({"sandbox:delegate", "chat:tools:call"})
+_LARGE_BYTES = 2**20
+_WAIT_SECONDS = 40
+_one_large_file = threading.Lock()
 
 
-def upload(actor: Actor, held: frozenset[str], name: str, content: bytes) -> ChatFile:
-    """Store a file that no message names yet. A user with too many of these loses the oldest."""
+def upload(actor: Actor, held: frozenset[str], name: str, size: int, read: Callable[[], bytes]) -> ChatFile:
+    """Store a file that no message names yet. One that its size alone rules out is refused without being read."""
     name = plain_name(name)
+    surplus = _surplus_unsent(actor.user_id or 0)
+    ChatFile(owner_id=actor.user_id or 0, size=size, characters=0).check_quota(without=surplus)
+    with _in_its_turn(size):
+        content = read()
+        _check_fit(f"{name} has at least", fewest_characters(content), held)
+        return _store(actor, held, name, content)
+
+
+@contextmanager
+def _in_its_turn(size: int) -> Iterator[None]:
+    """Take large files one at a time. Each needs many times its size in memory, and side by side they are no faster."""
+    if size <= _LARGE_BYTES:
+        yield
+        return
+    release_connection()
+    step_aside()
+    if not _one_large_file.acquire(timeout=_WAIT_SECONDS):
+        message = "Seizu is busy reading other large files. Attach this one again in a moment."
+        raise Unavailable(message, code="uploads_busy", headers={"Retry-After": "10"})
+    try:
+        yield
+    finally:
+        _one_large_file.release()
+
+
+def _surplus_unsent(owner_id: int) -> list[str]:
+    """List the oldest unsent files of a user who has too many, which make way for a new one."""
+    unsent = ChatFile.objects.filter(owner_id=owner_id, session=None)
+    return list(unsent.order_by("-pk").values_list("pk", flat=True)[_MAX_UNSENT - 1 :])
+
+
+def _store(actor: Actor, held: frozenset[str], name: str, content: bytes) -> ChatFile:
     reading = read_upload(name, content)
     _check_fit(f"{name} has", len(reading.text), held)
     file = ChatFile(
@@ -46,8 +85,7 @@ def upload(actor: Actor, held: frozenset[str], name: str, content: bytes) -> Cha
         notes=list(reading.notes),
     )
     with transaction.atomic():
-        unsent = ChatFile.objects.filter(owner_id=file.owner_id, session=None)
-        unsent.filter(pk__in=list(unsent.order_by("-pk").values_list("pk", flat=True)[_MAX_UNSENT - 1 :])).delete()
+        ChatFile.objects.filter(pk__in=_surplus_unsent(file.owner_id), session=None).delete()
         file.check_quota()
         file.save(force_insert=True)
         audit(actor, "file.upload", f"file:{file.pk}", name=name, bytes=file.size)

@@ -3,6 +3,7 @@
 import hashlib
 import re
 import unicodedata
+from collections.abc import Sequence
 
 import orjson
 from django.db import models
@@ -58,10 +59,10 @@ class ChatFile(models.Model):
         named = {"filename": self.name, "mediaType": self.media_type, "url": f"/api/v1/chat/files/{self.pk}"}
         return {"file_id": self.pk, **named, "bytes": self.size, "summary": self.summary, "notes": self.notes}
 
-    def check_quota(self) -> None:
+    def check_quota(self, without: Sequence[str] = ()) -> None:
         """Refuse a file that its owner has no room for. Requests that race can each pass."""
         if limit := config.CHAT_USER_MAX_FILE_BYTES:
-            others = ChatFile.objects.filter(owner_id=self.owner_id).exclude(pk=self.pk)
+            others = ChatFile.objects.filter(owner_id=self.owner_id).exclude(pk__in=[self.pk, *without])
             # A workbook is compressed, and is stored with its text.
             taken = others.aggregate(total=models.Sum(Greatest("size", "characters"), default=0))["total"]
             if max(self.size, self.characters) + taken > limit:

@@ -46,6 +46,11 @@ def read_upload(name: str, content: bytes) -> Reading:
         raise Problem(f"{name} cannot be attached: {problem.message}", code="unreadable_file") from None
 
 
+def fewest_characters(content: bytes) -> int:
+    """Bound the text without parsing it. A line break may take eight bytes, and a workbook be mostly pictures."""
+    return 0 if content.startswith((*_ZIP_OR_OFFICE, *_NOT_TEXT)) else len(content.rstrip(b"\0\x1a")) // 8
+
+
 def _as_text(suffix: str, content: bytes) -> Reading:
     text, guessed = _decoded(content)
     # Some programs export text under a workbook's suffix.

@@ -89,6 +89,8 @@ class TurnView(ChatView):
 
 
 class CancelView(ChatView):
+    throttle_classes = ()  # A script that has run away must still be able to stop what it started.
+
     @extend_schema(request=None, responses={204: None})
     def post(self, request: Request, turn_id: str) -> Response:
         """Stop a turn, and keep what it has shown. 204, also when repeated or late."""
@@ -290,15 +292,16 @@ class FilesView(ChatView):
     def post(self, request: Request) -> Response:
         """Upload a CSV, workbook, JSON or text file as the body. Name its `file_id` in a turn's `attachment_ids`.
 
-        400 `unreadable_file`, or 413 `too_large` or `file_quota`.
+        400 `unreadable_file`, 413 `too_large` or `file_quota`, or 503 `uploads_busy`.
         """
         if request.content_type.startswith("multipart/"):
             message = "Send the file itself as the body, with its name in the query: `?name=hosts.csv`."
             raise Problem(message, code="unsupported_media_type", status=415)
         name, limit = shapes.FileName.read(request.query_params)["name"], config.CHAT_ATTACHMENT_MAX_BYTES
-        if len(content := request.read(limit + 1)) > limit:
+        if (size := int(request.META.get("CONTENT_LENGTH") or 0)) > limit:
             raise TooLarge(limit)
-        return Response(attachments.upload(self.actor, held_by(request), name, content).shown(), 201)
+        file = attachments.upload(self.actor, held_by(request), name, size, lambda: request.read(size))
+        return Response(file.shown(), 201)
 
 
 class FileView(ChatView):

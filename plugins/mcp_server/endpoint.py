@@ -9,6 +9,7 @@ from django.http.request import split_domain_port, validate_host
 from plugins.tool import Caller, token_session
 from seizu.accounts.audit import Actor
 from seizu.accounts.models import ApiToken
+from seizu.accounts.rates import count_request
 from seizu.accounts.roles import permissions_of
 from seizu.accounts.tokens import RESOURCE_METADATA_PATH, bearer_credential
 from seizu.config import config
@@ -72,4 +73,5 @@ def _authenticate(authorization: str, origin: str) -> Peer:
         refusal.headers["WWW-Authenticate"] = f'Bearer {error}resource_metadata="{metadata}", scope="mcp"'
         raise
     caller = Caller(Actor.of(token.user, "mcp"), session_id=token_session(token))
+    count_request(token.user_id, authorization)
     return Peer(caller, permissions_of(token.user_id), origin)

@@ -23,6 +23,7 @@ from filelock import FileLock
 from plugins.sandbox.interface import (
     MAX_DEPTH,
     MAX_FILES,
+    MEGABYTE,
     File,
     RunResult,
     disk_bytes,
@@ -77,6 +78,30 @@ def _version(status: os.stat_result) -> tuple[int, ...]:
     return stat.S_IFMT(status.st_mode), status.st_ino, status.st_size, status.st_mtime_ns
 
 
+def _claim_room(sandboxes: Path, wanted: int) -> int:
+    """Take up to so many bytes of what all sandboxes may hold together, and return how many there was room for.
+
+    The tally only grows, since nothing tells it of a deletion. So the files are counted before any room is refused.
+    """
+    if wanted <= 0 or not (limit := config.SANDBOX_TOTAL_DISK_MB * MEGABYTE):
+        return max(wanted, 0)
+    tally = sandboxes / ".tally"
+    with FileLock(sandboxes / ".tally.lock"):
+        noted = tally.read_text() if tally.exists() else ""
+        if not noted.isdecimal() or (taken := int(noted)) + wanted > limit:
+            taken = sum(_size(status) for files in sandboxes.glob("*/files") for _, status in walk(files))
+        granted = max(min(wanted, limit - taken), 0)
+        tally.write_text(str(taken + granted))
+    return granted
+
+
+def _all_are_full() -> str:
+    return (
+        f"All sandboxes together are at their limit of {config.SANDBOX_TOTAL_DISK_MB:,} MB. "
+        "Delete files or old chats, or have an operator raise SANDBOX_TOTAL_DISK_MB."
+    )
+
+
 class Folder:
     """A sandbox's files. All of it blocks, so call it from a thread."""
 
@@ -111,9 +136,13 @@ class Folder:
     def write(self, files: Mapping[str, bytes]) -> list[File]:
         written = [File(relative_path(path), len(content)) for path, content in files.items()]
         with self.locked():
-            sizes = self.sizes() | {file.path: file.size for file in written}
+            before = self.sizes()
+            sizes = before | {file.path: file.size for file in written}
             if len(sizes) > MAX_FILES or sum(sizes.values()) > disk_bytes():
                 raise sandbox_full()
+            growth = sum(sizes.values()) - sum(before.values())
+            if _claim_room(self.home.parent, growth) < growth:
+                raise Problem(_all_are_full(), code="sandbox_full", status=413)
             for path, content in files.items():
                 with self.replacing(path) as file:
                     file.write(content)
@@ -162,7 +191,7 @@ class WorkingCopy:
         self._kept: list[File] = []
         self._dropped: list[str] = []
         self._clashes: list[str] = []
-        self._copied = copied
+        self._copied, self._lacked_room = copied, False
         self._folder = folder
         self._root = root
         self._before = {path: _version(status) for path, status in walk(root)}
@@ -184,6 +213,8 @@ class WorkingCopy:
 
     def result(self, exit_code: int | None, output: str, limit: str) -> RunResult:
         notes = notes_on(limit, self._dropped)
+        if self._lacked_room:
+            notes += (_all_are_full(),)
         if self._clashes:
             clashes = "; ".join(self._clashes[:5])
             more = "; and more" if len(self._clashes) > 5 else ""
@@ -205,11 +236,17 @@ class WorkingCopy:
 
     def _take_changes(self, changed: dict[str, os.stat_result], ours: set[str], theirs: set[str]) -> None:
         sizes = self._folder.sizes()
+        held = sum(sizes.values())
+        replaced = sum(sizes.get(path, 0) for path in changed if path not in theirs)
+        wanted = min(sum(map(_size, changed.values())) - replaced, disk_bytes() - held)
+        granted = _claim_room(self._folder.home.parent, wanted)
+        self._lacked_room = granted < wanted
+        room = held + granted if self._lacked_room else disk_bytes()
         for path in sorted(changed, key=lambda path: (_size(changed[path]), path)):
             place = _free_name(path, {*sizes, *ours}) if path in theirs else path
             size = _size(changed[path])
             has_slot = place in sizes or len(sizes) < MAX_FILES
-            fits = has_slot and sum(sizes.values()) - sizes.get(place, 0) + size <= disk_bytes()
+            fits = has_slot and sum(sizes.values()) - sizes.get(place, 0) + size <= room
             if fits and is_keepable(place) and self._keep(path, place, changed[path]):
                 sizes[place] = size
                 if place != path:

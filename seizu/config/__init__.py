@@ -179,6 +179,10 @@ class Config(_StageSettings):
     """How long running turns may go on after SIGTERM."""
     API_REQUEST_TIMEOUT: Amount = 60
     """Seconds that a request may take, streams aside."""
+    API_USER_REQUESTS_PER_MINUTE: Count = 6000
+    """REST and MCP requests that one web process takes from one user, whose tokens and pages count together."""
+    API_TOKEN_REQUESTS_PER_MINUTE: Count = 3000
+    """Likewise from one token."""
     DATABASE_URL: Annotated[str, AfterValidator(check_database_url)] = Field(default="", repr=False)
     """PostgreSQL, on one host or several. Set it together with `REDIS_URL` to run as a cluster."""
     REDIS_URL: Annotated[str, AfterValidator(check_redis_url)] = Field(default="", repr=False)
@@ -464,6 +468,8 @@ class Config(_StageSettings):
     """Memory of one run, all its processes together; at least 64."""
     SANDBOX_DISK_MB: Annotated[int, Field(ge=1)] = 256
     """Size of one session's files in all; at least 1."""
+    SANDBOX_TOTAL_DISK_MB: Count = 10_240
+    """Size of all sessions' files in `SANDBOX_DIR` together."""
     SANDBOX_MAX_PROCESSES: Annotated[int, Field(ge=8)] = 64
     """Processes and threads of one run; at least 8."""
     SANDBOX_MAX_RUNNING: Annotated[int, Field(ge=1)] = 4

@@ -19,6 +19,8 @@ from tests.support.deployment import Deployment
 USERS = 16
 # The grace time is shorter than most turns, so that SIGTERM ends some and lets others finish.
 _SETTINGS = {"CHAT_USER_MAX_RUNNING_TURNS": 2 * USERS, "SEIZU_SHUTDOWN_GRACE_SECONDS": 1}
+# All of its users share one token.
+_SETTINGS |= {"API_TOKEN_REQUESTS_PER_MINUTE": 0, "API_USER_REQUESTS_PER_MINUTE": 0}
 
 
 def run(folder, mode, turns, seed):

@@ -22,6 +22,7 @@ from tests.support.model import Hold, ScriptedModel, call, say
 ANSWER = "The host 10.1.2.3 carries CVE-2031-12345, and nothing else was found. "
 QUERY = "MATCH (c:CVE) RETURN c.id AS cve LIMIT 20"
 SETTINGS = {"CHAT_USER_MAX_RUNNING_TURNS": 0, "CHAT_LLM_MAX_RESPONSE_CHARS": 0, "CHAT_TURN_RETENTION_SECONDS": 30}
+SETTINGS |= {"API_TOKEN_REQUESTS_PER_MINUTE": 0, "API_USER_REQUESTS_PER_MINUTE": 0}
 
 
 class Bench:

@@ -3,10 +3,12 @@ from datetime import timedelta
 from django.contrib.auth.models import Permission
 from django.utils import timezone
 
+from chat.files import attachments
 from chat.files.models import ChatFile
 from chat.tasks import tidy_files
 from tests.support.client import error_of
 from tests.support.files import attach, upload
+from tests.support.gate import take_away
 from tests.support.model import text_of
 from tests.support.workbooks import sheet, workbook
 
@@ -80,3 +82,22 @@ def test_a_copy_has_files_of_its_own_and_a_share_only_their_names(alice, bob, mo
         False,
         404,
     )
+
+
+def test_a_file_that_its_size_rules_out_is_refused_before_it_is_parsed(alice, configure):
+    unparsable = b'a,b\n"never closed' + b"x" * 200_000
+    assert error_of(upload(alice, "a.csv", unparsable)) == (400, "unreadable_file")
+    take_away(alice, "chat:tools:call")
+    assert error_of(upload(alice, "a.csv", unparsable)) == (413, "too_large")
+    assert upload(alice, "a.txt", ("x" + "\r\n" * 19_999).encode("utf-32")).status_code == 201
+    configure(CHAT_USER_MAX_FILE_BYTES=200_000)
+    assert error_of(upload(alice, "a.csv", unparsable)) == (413, "file_quota")
+
+
+def test_large_files_are_read_one_at_a_time_and_small_ones_do_not_wait(alice, monkeypatch):
+    monkeypatch.setattr(attachments, "_WAIT_SECONDS", 0.01)
+    large = b"a line\n" * 160_000
+    with attachments._one_large_file:
+        assert error_of(upload(alice, "large.txt", large)) == (503, "uploads_busy")
+        assert upload(alice, "small.txt", b"a line").status_code == 201
+    assert upload(alice, "large.txt", large).status_code == 201
