@@ -30,7 +30,7 @@ from seizu.config import config
 from seizu.core import telemetry
 from seizu.core.coordination import redis_client
 from seizu.core.db import OUTAGE, in_db, in_thread, queue_on
-from seizu.core.errors import Unavailable
+from seizu.core.errors import Unavailable, full_disk
 from seizu.core.rest import Receive, Scope, Send, header, send_json, send_problem
 from seizu.core.threads import RequestThreads, client_gone
 
@@ -155,6 +155,8 @@ async def readyz(scope: Scope, receive: Receive, send: Send) -> None:
 
 
 def _obstacle() -> str | None:
+    if cause := full_disk():
+        return cause
     if not config.is_cluster and not worker_ready.is_set():
         return "The worker is starting or shutting down."
     try:

@@ -4,6 +4,7 @@ import io
 import os
 import re
 from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from pathlib import Path
 
 import chardet
@@ -42,13 +43,14 @@ def decode(content: bytes, legacy: Sequence[str] = LEGACY, errors: str = "strict
     return content.decode(encoding, errors), "" if encoding in _UNICODE or content.isascii() else encoding
 
 
-def read_lines(path: Path) -> Iterator[str]:
-    """Stream an operator's file. It must be Unicode: a wrong guess would change a password or a query's value."""
+@contextmanager
+def open_text(path: Path) -> Iterator[io.TextIOWrapper]:
+    """Open an operator's file. It must be Unicode: a wrong guess would change a password or a query's value."""
     try:
         with path.open("rb") as raw:
             encoding = encoding_of(raw.read(_HEAD_BYTES))
         with path.open(encoding=encoding) as text:
-            yield from text
+            yield text
     except OSError as error:
         raise UnreadableText(f"Cannot read {path}: {error.strerror}.") from None
     except UnicodeError:
@@ -56,7 +58,8 @@ def read_lines(path: Path) -> Iterator[str]:
 
 
 def read_text(path: Path) -> str:
-    return "".join(read_lines(path))
+    with open_text(path) as text:
+        return text.read()
 
 
 def load_env_file(path: Path) -> None:

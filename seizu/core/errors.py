@@ -1,6 +1,12 @@
 """Errors that a person can act on. The API renders them as JSON and the command line as one line."""
 
+import shutil
+from contextlib import suppress
 from typing import Any
+
+from seizu.config import config
+
+_LEAST_FREE_BYTES = 2**20
 
 
 class Problem(Exception):
@@ -69,9 +75,18 @@ class Unavailable(Problem):
     code = "unavailable"
 
 
+def full_disk() -> str:
+    """Say so if the data folder's disk is full."""
+    with suppress(OSError):
+        if shutil.disk_usage(config.SEIZU_DATA_DIR).free < _LEAST_FREE_BYTES:
+            return "The disk that holds Seizu's data folder is full."
+    return ""
+
+
 def database_unavailable() -> Unavailable:
+    message = "The database did not answer, so the request may or may not have taken effect."
+    if not config.is_cluster and (cause := full_disk()):
+        message = f"{cause} {message}"
     return Unavailable(
-        "The database did not answer, so the request may or may not have taken effect. Send the same request again.",
-        code="database_unavailable",
-        headers={"Retry-After": "2"},
+        f"{message} Send the same request again.", code="database_unavailable", headers={"Retry-After": "2"}
     )

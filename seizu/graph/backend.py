@@ -1,5 +1,6 @@
 """What Seizu needs from a graph database: the interface, its errors, and the shapes that go in and come back."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 from datetime import UTC, datetime
 from typing import Literal, Protocol
@@ -140,12 +141,33 @@ class Relationship:
     properties: Json = field(default_factory=dict)
 
 
+NodeRecord = tuple[tuple[str, ...], Json]
+"""Labels and properties."""
+RelationshipRecord = tuple[int, str, int, Json]
+"""Start, type, end and properties. Nodes are numbered from 0, in the order in which they came."""
+
+
+class GraphStream(Protocol):
+    """A graph on its way into the embedded engine, which reads all of its nodes and then its relationships."""
+
+    def each_node(self) -> Iterator[NodeRecord]: ...
+
+    def each_relationship(self) -> Iterator[RelationshipRecord]: ...
+
+
 @dataclass
 class GraphRecords:
-    """A graph as plain values, on its way into the embedded engine."""
+    """A whole graph in memory."""
 
     nodes: list[Node] = field(default_factory=list)
     relationships: list[Relationship] = field(default_factory=list)
+
+    def each_node(self) -> Iterator[NodeRecord]:
+        return ((node.labels, node.properties) for node in self.nodes)
+
+    def each_relationship(self) -> Iterator[RelationshipRecord]:
+        numbers = {node: number for number, node in enumerate(self.nodes)}
+        return ((numbers[it.start], it.type, numbers[it.end], it.properties) for it in self.relationships)
 
 
 class Backend(Protocol):

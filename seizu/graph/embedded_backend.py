@@ -9,9 +9,8 @@ import asyncio
 import os
 import sqlite3
 import sys
-from collections import Counter, defaultdict
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import suppress
+from contextlib import ExitStack, suppress
 from dataclasses import astuple, dataclass, replace
 from functools import cached_property, lru_cache
 from pathlib import Path
@@ -22,29 +21,16 @@ from pydantic import TypeAdapter, ValidationError
 
 from seizu.config import config, data_dir
 from seizu.core.db import in_db, in_thread
-from seizu.core.errors import Problem
 from seizu.core.ids import new_id
 from seizu.core.storable import Json
 from seizu.graph import sharing
-from seizu.graph.backend import GraphRecords, GraphUnavailable, Limits, Node, QueryError, QueryTimeout, Rows, Status
+from seizu.graph.backend import GraphStream, GraphUnavailable, Limits, QueryError, QueryTimeout, Rows, Status
 from seizu.graph.cypher.graph_file import write_graph_file
 from seizu.graph.demo.company import demo_graph
-from seizu.graph.importing import read_old_file
+from seizu.graph.importing import cannot_write, read_old_file
 from seizu.graph.models import Import, SharedGraph
-from seizu.graph.schema import (
-    ACCOUNT_LABELS,
-    SYNC_LABEL,
-    Account,
-    Group,
-    Kind,
-    Labels,
-    Link,
-    Schema,
-    Survey,
-    Sync,
-    labels_of,
-    type_name,
-)
+from seizu.graph.schema import Schema, Survey
+from seizu.graph.surveying import Surveyed
 
 _ENGINES = 4
 _INHERITED = ("PATH", "PYTHONPATH", "LD_LIBRARY_PATH", "SYSTEMROOT")
@@ -141,7 +127,7 @@ def _current_manifest() -> Manifest:
         return _write(records, demo=manifest.demo, read_at=manifest.survey.read_at)
 
 
-def replace_graph(records: GraphRecords, *, demo: bool = False) -> Manifest:
+def replace_graph(records: GraphStream, *, demo: bool = False) -> Manifest:
     with FileLock(data_dir() / "graph.lock"):
         manifest = _write(records, demo=demo)
         if config.is_cluster:
@@ -170,97 +156,31 @@ def _copy_of_the_shared_graph() -> _Copy | None:
     return _Copy(**vars(TypeAdapter(Manifest).validate_json(content))) if content else None
 
 
-def _write(records: GraphRecords, *, demo: bool, read_at: float | None = None) -> Manifest:
-    survey = _survey(records)
-    manifest = Manifest(f"{new_id()}.graph", demo, replace(survey, read_at=read_at or survey.read_at))
-    kept = [manifest.file]
+def _write(records: GraphStream, *, demo: bool, read_at: float | None = None) -> Manifest:
+    surveyed, path = Surveyed(records), _folder() / f"{new_id()}.graph"
+    kept = [path.name]
     # The previous file stays for an engine that has been told of it but has not opened it yet.
     with suppress(DamagedGraph):
-        kept.append((stored_manifest() or manifest).file)
+        kept += [previous.file] if (previous := stored_manifest()) else []
     try:
-        _folder().mkdir(exist_ok=True)
-        write_graph_file(records, manifest.path)
-        with _manifest_path().with_suffix(".draft").open("wb") as draft:
-            draft.write(TypeAdapter(Manifest).dump_json(manifest))
-            draft.flush()
-            os.fsync(draft.fileno())
-        Path(draft.name).replace(_manifest_path())
+        with ExitStack() as on_failure:
+            _folder().mkdir(exist_ok=True)
+            on_failure.callback(path.unlink, missing_ok=True)
+            write_graph_file(surveyed, path)
+            survey = surveyed.survey()
+            manifest = Manifest(path.name, demo, replace(survey, read_at=read_at or survey.read_at))
+            with _manifest_path().with_suffix(".draft").open("wb") as draft:
+                draft.write(TypeAdapter(Manifest).dump_json(manifest))
+                draft.flush()
+                os.fsync(draft.fileno())
+            Path(draft.name).replace(_manifest_path())
+            on_failure.pop_all()
     except (OSError, sqlite3.Error) as error:
-        with suppress(OSError):
-            manifest.path.unlink()
-        raise Problem(f"Cannot write the graph to {_folder()}: {error}") from None
+        raise cannot_write(error) from None
     for file in [*_folder().glob("*.graph"), *_folder().glob("*.kgl*")]:
         if file.name not in kept:
             file.unlink()
     return manifest
-
-
-# Surveying a graph on its way in.
-
-
-def _survey(records: GraphRecords) -> Survey:
-    shapes = Counter((labels_of(it.start.labels), it.type, labels_of(it.end.labels)) for it in records.relationships)
-    keys = {key for node in records.nodes for key in node.properties}
-    kinds: dict[tuple[Labels, str], list[Node]] = defaultdict(list)
-    for node in records.nodes:
-        kinds[labels_of(node.labels), _text(node, "_module_name")].append(node)
-    link_properties: dict[str, Json] = defaultdict(dict)
-    for link in records.relationships:
-        link_properties[link.type] |= link.properties
-    return Survey(
-        labels=dict(Counter(label for node in records.nodes for label in node.labels)),
-        relationship_types=dict(Counter(link.type for link in records.relationships)),
-        properties=sorted(keys | {key for examples in link_properties.values() for key in examples}),
-        complete=True,
-        kinds=[
-            Kind(labels, *_extent(nodes), module, {k: type_name(v) for n in nodes for k, v in n.properties.items()})
-            for (labels, module), nodes in kinds.items()
-        ],
-        links=[Link(*shape, count) for shape, count in shapes.items()],
-        link_properties={name: {k: type_name(v) for k, v in it.items()} for name, it in link_properties.items()},
-        accounts=_accounts(records),
-        syncs=[
-            Sync(_text(node, "grouptype"), _text(node, "groupid"), _text(node, "syncedtype"), _updated(node))
-            for node in records.nodes
-            if SYNC_LABEL in node.labels
-        ],
-    )
-
-
-def _text(node: Node, key: str) -> str:
-    return str(node.properties.get(key) or "")
-
-
-def _updated(node: Node) -> int | None:
-    tag = _text(node, "lastupdated").partition(".")[0]
-    return int(tag) if tag.isdecimal() and len(tag) < 19 else None
-
-
-def _extent(nodes: list[Node]) -> tuple[int, int | None, int | None]:
-    """Count some nodes, and give their oldest and newest update tags."""
-    tags = [tag for node in nodes if (tag := _updated(node)) is not None]
-    return len(nodes), min(tags, default=None), max(tags, default=None)
-
-
-def _accounts(records: GraphRecords) -> list[Account]:
-    held: dict[Node, dict[Labels, list[Node]]] = {
-        node: defaultdict(list) for node in records.nodes if any(label in ACCOUNT_LABELS for label in node.labels)
-    }
-    for link in records.relationships:
-        owner, thing = (link.end, link.start) if link.type == "OWNER" else (link.start, link.end)
-        if link.type in ("RESOURCE", "OWNER") and owner in held:
-            held[owner][labels_of(thing.labels)].append(thing)
-    return [
-        Account(
-            labels_of(node.labels),
-            _text(node, "id"),
-            _text(node, "name") or _text(node, "username"),
-            node.properties.get("inscope") is not False,
-            [Group(labels, *_extent(things)) for labels, things in groups.items()],
-            node.properties.get("foreign") is True and node.properties.get("inscope") is not True,
-        )
-        for node, groups in held.items()
-    ]
 
 
 # Querying it.

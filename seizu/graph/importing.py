@@ -3,74 +3,188 @@
 import json
 import re
 from collections import defaultdict
-from collections.abc import Hashable, Iterator
-from datetime import date, datetime
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from functools import partial
 from pathlib import Path
-from typing import Any
-from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
+from tempfile import TemporaryFile
+from typing import IO, Any
 
-from seizu.config.textfiles import read_lines
+import msgpack
+
+from seizu.config import data_dir
+from seizu.config.textfiles import open_text
 from seizu.core.errors import Problem
 from seizu.core.storable import Json, storable
-from seizu.graph.backend import GraphRecords, Node, Relationship
-from seizu.graph.cypher.temporal import ISO_DAY, JAVA_DATE
+from seizu.graph.backend import GraphRecords, Node, NodeRecord, Relationship, RelationshipRecord
+from seizu.graph.dates import Dates, group_of, restore_dates
 from seizu.graph.schema import Labels, Survey, labels_of
 
 MAX_FILE_BYTES = 2**31
+PROGRESS_EVERY = 100_000
+_PIECE_CHARS = 2**18
+_LONGEST_TOKEN = 16
+"""Such as `-Infinity` or an escaped pair of surrogates. An error so near the end may be only where reading stopped."""
+# Exports joined end to end keep their byte order marks, and DOS tools add an end mark.
+_PADDING = "\ufeff\x1a \t\r\n"
+_NOT_PADDING = re.compile(f"[^{_PADDING}]")
+_DECODER = json.JSONDecoder()
 _HOW = 'Export with: CALL apoc.export.json.all("graph.json", {})'
-_DRIVER = re.compile(rf"{ISO_DAY}T\d\d:\d\d:\d\d\.\d{{6}}000(?:[+-]\d\d:\d\d)?", re.ASCII)
-_ONLY_JAVA = re.compile(r"\]$|T\d\d:\d\d(?:Z|[+-]\d\d:\d\d)$")
-_NANOSECONDS = re.compile(r"\.\d{6}(?!000)\d{3}")
-
-# The modules of Cartography 0.143 that store datetimes. Their timestamps that are text have a space, or are named here.
-_MODULES_WITH_DATETIMES = frozenset(
-    {"aws", "bigfix", "circleci", "databricks", "miradore", "modal", "orca", "salesforce", "snowflake"}
-    | {"supabase", "zoom"}
-)
-_TEXT_FROM_AWS = re.compile(r"GuardDuty|Lambda|EC2Image|EC2ReservedInstance|CloudTrail|SecurityHub")
 _UNLABELLED = "Unlabelled"
 
 
-def read_export(path: Path) -> GraphRecords:
-    if path.is_file() and path.stat().st_size > MAX_FILE_BYTES:
+class Export:
+    """An export that has been checked, and waits on disk to be written. All that is held of a node is its id.
+
+    It takes two passes, because a property's values are judged together for whether they are dates.
+    """
+
+    def __init__(self, path: Path, nodes: IO[bytes], links: IO[bytes], tell: Callable[[str], None]) -> None:
+        self._path, self._nodes, self._links, self._tell = path, nodes, links, tell
+        self._numbers: dict[str, int] = {}
+        self._dates, self._total = Dates(), 0
+
+    def read(self) -> None:
+        pack, size = msgpack.Packer(unicode_errors="surrogatepass").pack, self._path.stat().st_size
+        for place, entry, position in _entries(self._path):
+            where = f"{self._path}, {place}"
+            if not isinstance(entry, dict) or entry.get("type") not in ("node", "relationship"):
+                raise Problem(f'{where}: expected an object whose "type" is "node" or "relationship". {_HOW}')
+            if entry["type"] == "relationship":
+                start, end = _key(entry.get("start"), where), _key(entry.get("end"), where)
+                name = _name(entry.get("label"), 'a relationship\'s "label"', where)
+                self._dates.note(((name,), None), properties := _properties(entry, where))
+                self._links.write(pack([place, start, name, end, properties]))
+            elif (key := _key(entry, where)) in self._numbers:
+                raise Problem(f"{where}: the node id {key} was already used. {_HOW}")
+            else:
+                self._numbers[key] = len(self._numbers)
+                labels, properties = _labels(entry, where), _properties(entry, where)
+                self._dates.note(group_of(labels, properties), properties)
+                self._nodes.write(pack([labels, properties]))
+            self._total += 1
+            if not self._total % PROGRESS_EVERY:
+                self._tell(f"Read {self._total:,} nodes and relationships, {position / size:.0%} of the file.")
+        if not self._numbers:
+            raise Problem(f"{self._path} holds no nodes. {_HOW}")
+
+    @property
+    def counts(self) -> tuple[int, int]:
+        """Of nodes, and of relationships."""
+        return len(self._numbers), self._total - len(self._numbers)
+
+    def each_node(self) -> Iterator[NodeRecord]:
+        for names, properties in self._unpacked(self._nodes, 0):
+            self._dates.restore(group_of(labels := tuple(names), properties), properties)
+            yield labels, properties
+
+    def each_relationship(self) -> Iterator[RelationshipRecord]:
+        for place, start, name, end, properties in self._unpacked(self._links, len(self._numbers)):
+            for key in (start, end):
+                if key not in self._numbers:
+                    fault = f"the relationship joins the node {key}, which the file does not hold."
+                    raise Problem(f"{self._path}, {place}: {fault}")
+            self._dates.restore(((name,), None), properties)
+            yield self._numbers[start], name, self._numbers[end], properties
+
+    def _unpacked(self, spool: IO[bytes], before: int) -> Iterator[Any]:
+        spool.seek(0)
+        records = msgpack.Unpacker(spool, max_buffer_size=0, unicode_errors="surrogatepass")
+        for count, record in enumerate(records, before + 1):
+            yield record
+            if not count % PROGRESS_EVERY:
+                self._tell(f"Wrote {count:,} of {self._total:,}.")
+
+
+@contextmanager
+def read_export(path: Path, tell: Callable[[str], None] = lambda progress: None) -> Iterator[Export]:
+    if not path.is_file():
+        raise Problem(f"Cannot read {path}: {'It is not a plain file' if path.exists() else 'No such file'}.")
+    if path.stat().st_size > MAX_FILE_BYTES:
         raise Problem(f"{path} is over 2 GB, too large for the embedded graph. Set NEO4J_URI instead.")
-    nodes: dict[str, Node] = {}
-    links: list[tuple[str, Json]] = []
-    for place, entry in _entries(path):
-        if not isinstance(entry, dict) or entry.get("type") not in ("node", "relationship"):
-            raise Problem(f'{place}: expected an object whose "type" is "node" or "relationship". {_HOW}')
-        if entry["type"] == "relationship":
-            links.append((place, entry))
-        elif (key := _key(entry, place)) in nodes:
-            raise Problem(f"{place}: the node id {key} was already used. {_HOW}")
-        else:
-            nodes[key] = Node(_labels(entry, place), _properties(entry, place))
-    if not nodes:
-        raise Problem(f"{path} holds no nodes. {_HOW}")
-    records = GraphRecords(list(nodes.values()), [_relationship(entry, place, nodes) for place, entry in links])
-    _restore_dates(records)
-    return records
+    try:
+        with TemporaryFile(dir=data_dir()) as nodes, TemporaryFile(dir=data_dir()) as links:
+            export = Export(path, nodes, links, tell)
+            export.read()
+            yield export
+    except OSError as error:
+        raise cannot_write(error) from None
 
 
-def _entries(path: Path) -> Iterator[tuple[str, Any]]:
-    """Yield each value of the file, with its place for messages."""
-    # Exports joined end to end keep their byte order marks, and DOS tools add an end mark.
-    lines = enumerate((line.strip("\ufeff\x1a \t\r\n") for line in read_lines(path)), 1)
-    for number, line in lines:
-        place = f"{path}, line {number}"
-        if line.startswith("["):  # APOC's ARRAY_JSON format.
-            array = _parse("\n".join([line, *(rest for _, rest in lines)]), f"{place} opens no whole JSON array")
-            yield from ((f"{path}, item {position}", entry) for position, entry in enumerate(array, 1))
-        elif line:
-            yield place, _parse(line, f"{place} is not one whole JSON object")
+def cannot_write(error: Exception) -> Problem:
+    cause = error.strerror if isinstance(error, OSError) else error
+    return Problem(f"Cannot write the graph to {data_dir()}, so it stays as it was: {cause}.")
+
+
+def _entries(path: Path) -> Iterator[tuple[str, Any, int]]:
+    """Yield each value of the file, with its place for messages and about how many bytes have been read."""
+    with open_text(path) as file:
+        for number, piece in enumerate(iter(partial(file.readline, _PIECE_CHARS), ""), 1):
+            if (opening := piece.lstrip(_PADDING)).startswith("["):  # APOC's ARRAY_JSON format, often on one line.
+                items = _Array(file, opening[1:], f"{path}, line {number} opens no whole JSON array")
+                yield from ((f"item {count}", item, file.buffer.tell()) for count, item in enumerate(items, 1))
+            elif line := (piece if piece.endswith("\n") else piece + file.readline()).strip(_PADDING):
+                entry = _parse(line, f"{path}, line {number} is not one whole JSON object")
+                yield f"line {number}", entry, file.buffer.tell()
+
+
+class _Array:
+    """The items of a JSON array that takes up the rest of a file."""
+
+    def __init__(self, file: IO[str], start: str, fault: str) -> None:
+        self._file, self._text, self._at, self._fault = file, start, 0, fault
+
+    def __iter__(self) -> Iterator[Any]:
+        mark = "]" if self._peek() == "]" else ","
+        self._at += 1 if mark == "]" else 0
+        while mark == ",":
+            yield self._item()
+            mark = self._peek()
+            self._at += 1
+        if mark != "]" or self._peek():
+            reason = "Extra data" if mark == "]" else "Expecting ',' delimiter"
+            raise Problem(f"{self._fault} ({reason}). {_HOW}")
+
+    def _read_more(self) -> bool:
+        rest = self._text[self._at :]
+        more = self._file.read(max(_PIECE_CHARS, len(rest)))
+        self._text, self._at = rest + more, 0
+        return bool(more)
+
+    def _peek(self) -> str:
+        """Move to the next character that is not padding, and return it."""
+        while not (found := _NOT_PADDING.search(self._text, self._at)):
+            self._at = len(self._text)
+            if not self._read_more():
+                return ""
+        self._at = found.start()
+        return found[0]
+
+    def _item(self) -> Any:
+        self._peek()
+        while True:
+            try:
+                item, self._at = _DECODER.raw_decode(self._text, self._at)
+            except json.JSONDecodeError as error:
+                may_be_cut = error.msg.startswith("Unterminated") or len(self._text) - error.pos < _LONGEST_TOKEN
+                if not (may_be_cut and self._read_more()):
+                    raise _not_json(error, self._fault) from None
+            except (ValueError, RecursionError) as error:
+                raise _not_json(error, self._fault) from None
+            else:
+                return item
 
 
 def _parse(text: str, fault: str) -> Any:
     try:
         return json.loads(text)
     except (ValueError, RecursionError) as error:
-        reason = "nested too deeply" if isinstance(error, RecursionError) else getattr(error, "msg", "a huge number")
-        raise Problem(f"{fault} ({reason}). {_HOW}") from None
+        raise _not_json(error, fault) from None
+
+
+def _not_json(error: Exception, fault: str) -> Problem:
+    reason = "nested too deeply" if isinstance(error, RecursionError) else getattr(error, "msg", "a huge number")
+    return Problem(f"{fault} ({reason}). {_HOW}")
 
 
 def _key(entry: Any, place: str) -> str:
@@ -102,71 +216,6 @@ def _properties(entry: Json, place: str) -> Json:
     return {key: value for key, value in storable(properties).items() if value is not None}
 
 
-def _relationship(entry: Json, place: str, nodes: dict[str, Node]) -> Relationship:
-    start, end = (_key(entry.get(side), place) for side in ("start", "end"))
-    for key in (start, end):
-        if key not in nodes:
-            raise Problem(f"{place}: the relationship joins the node {key}, which the file does not hold.")
-    kind = _name(entry.get("label"), 'a relationship\'s "label"', place)
-    return Relationship(nodes[start], kind, nodes[end], _properties(entry, place))
-
-
-def _restore_dates(records: GraphRecords) -> None:
-    """Turn the strings that were dates in Neo4j back into dates, since JSON writes a date and text alike.
-
-    APOC writes a datetime as Java does, and a script that uses the Python driver writes nine decimals and an offset.
-    Cartography also stores many timestamps as text: Python's, with a space for the T, or just as an API gave them.
-    All values of one property of one kind of node are judged together. Where nothing settles it they stay text, and the
-    engine refuses to compare such text with a date.
-    """
-    groups: dict[tuple[tuple[str, ...], Hashable], list[Json]] = defaultdict(list)
-    for node in records.nodes:
-        groups[node.labels, str(node.properties.get("_module_name", ""))].append(node.properties)
-    for link in records.relationships:
-        groups[(link.type,), None].append(link.properties)
-    for (labels, module), holders in groups.items():
-        keys = {key for holder in holders for key, value in holder.items() if type(value) is str and value[4:5] == "-"}
-        for key in keys:
-            texts = {value for holder in holders if type(value := holder.get(key)) is str}
-            dates = _dates(key, texts, module is not None and _stores_datetimes(labels, str(module)))
-            for holder in holders if dates else ():
-                if type(holder.get(key)) is str:
-                    holder[key] = dates.get(holder[key], holder[key])
-
-
-def _stores_datetimes(labels: tuple[str, ...], module: str) -> bool:
-    name = module.removeprefix("cartography:").partition(".")[0]
-    return name in _MODULES_WITH_DATETIMES and not any(map(_TEXT_FROM_AWS.search, labels))
-
-
-def _dates(key: str, texts: set[str], stores_datetimes: bool) -> dict[str, date]:
-    """Map those of a property's strings that were dates to their values."""
-    stamps = {text for text in texts if re.match(ISO_DAY, text)}
-    # Cartography's dates come from Python, which has no nanoseconds.
-    written = {
-        it for it in stamps if (JAVA_DATE.fullmatch(it) or _DRIVER.fullmatch(it)) and not _NANOSECONDS.search(it)
-    }
-    certain = {text for text in written if _ONLY_JAVA.search(text) or _DRIVER.fullmatch(text)}
-    if key.endswith("_dt"):
-        chosen = stamps
-    elif written == stamps and (certain or stores_datetimes):
-        chosen = {text for text in written if "T" in text}
-    else:
-        chosen = {text for text in certain if text.endswith("]")}
-    return {text: value for text in chosen if (value := _parse_date(text))}
-
-
-def _parse_date(text: str) -> date | None:
-    stamp, _, zone = text.removesuffix("]").partition("[")
-    try:
-        if "T" not in stamp:
-            return date.fromisoformat(stamp)
-        value = datetime.fromisoformat(stamp)
-        return value.astimezone(ZoneInfo(zone)) if zone else value
-    except (ValueError, OverflowError, OSError, ZoneInfoNotFoundError):
-        return None
-
-
 def read_old_file(path: Path, survey: Survey) -> GraphRecords | None:
     """Read the file that 0.1.0 wrote with `kglite`. Give None if it is damaged or holds less than was imported."""
     import kglite
@@ -188,7 +237,7 @@ def read_old_file(path: Path, survey: Survey) -> GraphRecords | None:
         return None
     records = GraphRecords([nodes[number] for number in sorted(nodes)], links)
     _remove_invented(records.nodes, survey)
-    _restore_dates(records)
+    restore_dates(records)
     return records
 
 

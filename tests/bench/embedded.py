@@ -73,8 +73,9 @@ def main(nodes, folder):
     subprocess.run([sys.executable, "manage.py", "graph", "import", file.name], check=True)
     used, size = resource.getrusage(resource.RUSAGE_CHILDREN), sum(it.stat().st_size for it in folder.glob("graph/*"))
     print(
-        f"Import: {used.ru_utime + used.ru_stime:.0f} s, {used.ru_maxrss / 1024:,.0f} MB; {size / 2**20:.0f} MB on disk"
+        f"The file has {(folder / 'export.json').stat().st_size / 2**20:,.0f} MB, and the graph {size / 2**20:,.0f} MB"
     )
+    print(f"Import: {used.ru_utime + used.ru_stime:.0f} s, {used.ru_maxrss / 1024:,.0f} MB")
     backend, before = EmbeddedBackend(), 0
     for name, query in QUERIES.items():
         rows = runtime.run(backend.run(query, {}, Limits())).rows

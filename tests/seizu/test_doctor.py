@@ -1,4 +1,5 @@
 import re
+import shutil
 import sqlite3
 import tarfile
 from contextlib import closing
@@ -11,6 +12,7 @@ from redis import Redis
 from chat.models import Pulse
 from chat.turns.leases import has_live_worker
 from seizu.config import config
+from seizu.core.errors import database_unavailable
 from tests.support.commands import mistake, run_command
 from tests.support.deployment import ROOT, Deployment
 from tests.support.graph import node
@@ -106,3 +108,12 @@ def test_it_sees_a_damaged_page_in_sqlite(tmp_path):
         file.write(b"?" * 4096)
     result = Deployment(tmp_path).run("doctor", "database")
     assert (mistake(result), "restore a backup" in result.stdout) == ("Failed: database.\n", True)
+
+
+def test_a_full_disk_is_named(alice, monkeypatch):
+    usage = shutil.disk_usage(config.SEIZU_DATA_DIR)
+    monkeypatch.setattr(shutil, "disk_usage", lambda path: usage._replace(free=0))
+    status, said = findings("worker", "beat")
+    assert (status, said["database"][:13], "is full" in said["database"]) == (1, "FAIL The disk", True)
+    assert "is full" in alice.get("/readyz").json()["error"]["message"]
+    assert ("is full" in database_unavailable().message) != config.is_cluster

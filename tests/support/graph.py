@@ -7,6 +7,8 @@ from contextlib import contextmanager
 import pytest
 
 from seizu.core import runtime
+from seizu.graph.backend import GraphRecords, Node, Relationship
+from seizu.graph.importing import read_export
 from seizu.graph.queries import graph
 from tests.support.commands import run_command
 from tests.support.programs import eventually
@@ -67,6 +69,14 @@ def link(start, kind, end, **properties):
 
 def as_export(*entries):
     return "".join(json.dumps(entry, ensure_ascii=False) + "\n" for entry in entries)
+
+
+def records_in(path):
+    """The whole of an export, as an import reads it."""
+    with read_export(path) as export:
+        nodes = [Node(*record) for record in export.each_node()]
+        links = [Relationship(nodes[a], name, nodes[b], held) for a, name, b, held in export.each_relationship()]
+    return GraphRecords(nodes, links)
 
 
 @pytest.fixture

@@ -14,22 +14,24 @@ from typing import Any
 import msgpack
 
 from seizu.core.storable import Json
-from seizu.graph.backend import GraphRecords
+from seizu.graph.backend import GraphStream
 from seizu.graph.cypher.syntax import Direction
 from seizu.graph.cypher.temporal import Temporal
 
 INDEXED = ("id", "arn", "name")
 _TABLES = """
 PRAGMA journal_mode = OFF;
-PRAGMA cache_size = -100000;
+PRAGMA cache_size = -16000;
 CREATE TABLE summary (content BLOB);
 CREATE TABLE nodes (id INTEGER PRIMARY KEY, kind INTEGER, properties BLOB);
 CREATE TABLE relationships (id INTEGER PRIMARY KEY, properties BLOB);
 CREATE TABLE names (key TEXT, value TEXT, node INTEGER, PRIMARY KEY (key, value, node)) WITHOUT ROWID;
 CREATE TABLE links (id INTEGER PRIMARY KEY, type INTEGER, source INTEGER, source_kind INTEGER, target INTEGER,
     target_kind INTEGER);
+CREATE TEMP TABLE unsorted_names (key TEXT, value TEXT, node INTEGER);
 """
 _INDEXES = """
+INSERT INTO names SELECT * FROM unsorted_names ORDER BY key, value, node;
 CREATE INDEX by_kind ON nodes (kind);
 CREATE INDEX by_source ON links (source, type, target_kind, target);
 CREATE INDEX by_target ON links (target, type, source_kind, source);
@@ -60,31 +62,28 @@ def _unpack(packed: bytes) -> Json:
     return value
 
 
-def write_graph_file(records: GraphRecords, path: Path) -> None:
-    numbers = {node: number for number, node in enumerate(records.nodes)}
+def write_graph_file(graph: GraphStream, path: Path) -> None:
+    """Write a graph as it comes. All that is held of a node is its kind."""
     kind_numbers: dict[tuple[str, ...], int] = {}
-    kinds = array("I", (kind_numbers.setdefault(node.labels, len(kind_numbers)) for node in records.nodes))
-    types = {name: number for number, name in enumerate(dict.fromkeys(link.type for link in records.relationships))}
-    shapes = Counter[tuple[int, int, int]]()
-
-    def links() -> Iterator[tuple[int, ...]]:
-        for number, link in enumerate(records.relationships):
-            source, target = numbers[link.start], numbers[link.end]
-            shapes[kinds[source], types[link.type], kinds[target]] += 1
-            yield number, types[link.type], source, kinds[source], target, kinds[target]
-
+    types: dict[str, int] = {}
+    keys: Json = {}
+    kinds, shapes = array("I"), Counter[tuple[int, int, int]]()
     with closing(sqlite3.connect(path)) as database:
         database.executescript(_TABLES)
-        nodes = ((number, kinds[number], _pack(node.properties)) for node, number in numbers.items())
-        database.executemany("INSERT INTO nodes VALUES (?, ?, ?)", nodes)
-        packed = enumerate(_pack(link.properties) for link in records.relationships)
-        database.executemany("INSERT INTO relationships VALUES (?, ?)", packed)
-        database.executemany("INSERT INTO links VALUES (?, ?, ?, ?, ?, ?)", links())
-        for key in INDEXED:
-            held = ((node.properties.get(key), number) for node, number in numbers.items())
-            names = sorted((key, value, number) for value, number in held if isinstance(value, str))
-            database.executemany("INSERT INTO names VALUES (?, ?, ?)", names)
-        keys = dict.fromkeys(key for it in (records.nodes, records.relationships) for e in it for key in e.properties)
+        insert = database.cursor().execute
+        for number, (labels, properties) in enumerate(graph.each_node()):
+            kinds.append(kind_numbers.setdefault(labels, len(kind_numbers)))
+            keys |= properties
+            insert("INSERT INTO nodes VALUES (?, ?, ?)", (number, kinds[number], _pack(properties)))
+            for key in INDEXED:
+                if isinstance(value := properties.get(key), str):
+                    insert("INSERT INTO unsorted_names VALUES (?, ?, ?)", (key, value, number))
+        for number, (source, name, target, properties) in enumerate(graph.each_relationship()):
+            link = number, types.setdefault(name, len(types)), source, kinds[source], target, kinds[target]
+            shapes[kinds[source], types[name], kinds[target]] += 1
+            keys |= properties
+            insert("INSERT INTO relationships VALUES (?, ?)", (number, _pack(properties)))
+            insert("INSERT INTO links VALUES (?, ?, ?, ?, ?, ?)", link)
         summary = {
             "labels": list(kind_numbers),
             "kinds": kinds.tolist(),
@@ -92,7 +91,7 @@ def write_graph_file(records: GraphRecords, path: Path) -> None:
             "shapes": [(*shape, count) for shape, count in shapes.items()],
             "keys": list(keys),
         }
-        database.execute("INSERT INTO summary VALUES (?)", [_pack(summary)])
+        insert("INSERT INTO summary VALUES (?)", [_pack(summary)])
         database.executescript(_INDEXES)
 
 

@@ -33,7 +33,7 @@ from seizu.core import runtime
 from seizu.core.commands import SeizuCommand, UnusableDatabase, prepare_database
 from seizu.core.coordination import redis_client
 from seizu.core.db import release_connection
-from seizu.core.errors import Problem
+from seizu.core.errors import Problem, full_disk
 from seizu.graph.backend import Limits
 from seizu.graph.queries import graph, is_demo
 
@@ -50,6 +50,11 @@ _QUEUE_SECONDS = 5
 
 
 def _database(username: str) -> Results:
+    if cause := full_disk():
+        yield Result(
+            "FAIL", cause, f"Make room on the disk of {config.SEIZU_DATA_DIR}. A running server then recovers."
+        )
+        return
     try:
         prepare_database()
     except UnusableDatabase as refusal:

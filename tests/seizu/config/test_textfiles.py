@@ -6,7 +6,7 @@ import pytest
 from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
-from seizu.config.textfiles import UnreadableText, decode, read_lines, read_text
+from seizu.config.textfiles import UnreadableText, decode, open_text, read_text
 
 NAMES = {
     "cp1252": ["créé", "Größe", "Zoë Müller", "São Paulo – 5 €"],  # noqa: RUF001
@@ -55,10 +55,12 @@ def test_valid_utf8_is_never_read_as_anything_else(pieces):
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32"])
 def test_a_file_is_streamed_in_any_unicode_encoding_though_its_start_is_ascii(tmp_path, encoding):
     (file := tmp_path / "large").write_text(f"{'x' * 999}\n" * 8000 + "Zoë 東京", encoding=encoding)
-    next(read_lines(file))
+    with open_text(file) as lines:
+        next(lines)
     tracemalloc.start()
     try:
-        assert {line[:6] for line in read_lines(file)} == {"xxxxxx", "Zoë 東京"}
+        with open_text(file) as lines:
+            assert {line[:6] for line in lines} == {"xxxxxx", "Zoë 東京"}
         assert tracemalloc.get_traced_memory()[1] < 2_000_000
     finally:
         tracemalloc.stop()

@@ -8,9 +8,8 @@ import pytest
 
 from plugins.skills.package import SHIPPED_FOLDER
 from seizu.graph.demo.company import demo_graph
-from seizu.graph.importing import read_export
 from tests.support import estate
-from tests.support.graph import column, query
+from tests.support.graph import column, query, records_in
 
 FINDINGS = {
     "a GitHub admin without 2FA": (
@@ -98,7 +97,7 @@ GENERAL = {"AWSPrincipal", "AWSPolicy", "AWSIpRule"}
 
 def test_it_has_the_labels_properties_and_links_of_a_real_graph(tmp_path):
     labels, properties, links = shapes_of(demo_graph())
-    real_labels, real_properties, real_links = shapes_of(read_export(estate.export_file(tmp_path)))
+    real_labels, real_properties, real_links = shapes_of(records_in(estate.export_file(tmp_path)))
     shared = {name for name, _ in labels} & {name for name, _ in real_labels}
     assert len(shared) > 40
     assert {it for it in labels if it[0] in shared} == {it for it in real_labels if it[0] in shared}

@@ -1,15 +1,19 @@
+import errno
 import gzip
 import json
+import os
 import shutil
+import tracemalloc
 from pathlib import Path
 
 import pytest
 
-from seizu.graph import embedded_backend
+from seizu.core.errors import Problem
+from seizu.graph import embedded_backend, importing
 from seizu.graph.queries import is_demo
 from tests.support import estate
 from tests.support.commands import mistake, run_command
-from tests.support.graph import as_export, column, link, node, query, refusal, tool
+from tests.support.graph import as_export, column, link, node, query, records_in, refusal, tool
 
 VALUES = {
     "id": "007",
@@ -203,3 +207,52 @@ def test_an_old_graph_that_cannot_be_converted_is_left_as_it_is(alice, old_graph
     assert refusal(alice, "MATCH (n) RETURN count(n)")[:2] == (503, "graph_unavailable")
     file.write_bytes(whole)
     assert column(alice, "MATCH (n) RETURN count(n)") == [8]
+
+
+@pytest.mark.parametrize("piece", [1, 7, 50])
+def test_an_array_reads_the_same_wherever_its_pieces_end(own_graph, tmp_path, monkeypatch, piece):
+    def read(text):
+        (tmp_path / "graph.json").write_text(text)
+        records = records_in(tmp_path / "graph.json")
+        return list(records.each_node()), list(records.each_relationship())
+
+    expected, entries = read(EXPORT), [json.loads(line) for line in EXPORT.split("\n") if line]
+    monkeypatch.setattr(importing, "_PIECE_CHARS", piece)
+    assert read(EXPORT) == read(json.dumps(entries)) == read(json.dumps(entries, indent=2) + "\n") == expected
+    whole = json.dumps(entries)
+    faults = {whole[:-1]: "Expecting ','", whole[:-9]: "no whole JSON array", whole + "]": "Extra", "[ ]": "no nodes"}
+    for text, fault in faults.items():
+        with pytest.raises(Problem, match=fault):
+            read(text)
+
+
+@pytest.mark.parametrize("is_array", [False, True])
+def test_an_import_holds_less_than_its_file_and_shows_progress(db, load, monkeypatch, tmp_path, is_array):
+    entries = [node(n, "Thing", id=f"thing-{n}", note="x" * 2000) for n in range(1000)]
+    entries += [link(n, "NEXT", n + 1, note="x" * 2000) for n in range(999)]
+    load(EXPORT)
+    (tmp_path / "graph.json").write_text(json.dumps(entries) if is_array else as_export(*entries))
+    monkeypatch.setattr(importing, "PROGRESS_EVERY", 1500)
+    tracemalloc.start()
+    try:
+        said = run_command("graph", "import", tmp_path / "graph.json").stdout.splitlines()
+        _, peak = tracemalloc.get_traced_memory()
+    finally:
+        tracemalloc.stop()
+    assert peak < (tmp_path / "graph.json").stat().st_size
+    assert [line[:20] for line in said] == ["Read 1,500 nodes and", "Wrote 1,500 of 1,999", "The embedded graph n"]
+
+
+@pytest.mark.parametrize(
+    ("lack", "said"),
+    [(MemoryError(), "not enough memory"), (OSError(errno.ENOSPC, "No space left on device"), "No space left")],
+)
+def test_a_lack_of_memory_or_disk_is_one_sentence_and_leaves_the_graph(alice, load, tmp_path, monkeypatch, lack, said):
+    def fail(descriptor):
+        raise lack
+
+    load(EXPORT)
+    with monkeypatch.context() as lacking:
+        lacking.setattr(os, "fsync", fail)
+        assert said in mistake(load(as_export(node(1, "Other"))))
+    assert (len(column(alice, OWNED)), len(list((tmp_path / "data/graph").glob("*.graph")))) == (1, 1)

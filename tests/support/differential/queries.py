@@ -13,12 +13,12 @@ from seizu.graph import embedded_backend
 from seizu.graph.backend import GraphRecords, Node, Relationship
 from seizu.graph.demo.company import demo_graph
 from seizu.graph.embedded_backend import EmbeddedBackend
-from seizu.graph.importing import read_export
 from seizu.graph.neo4j_backend import Neo4jBackend
 from seizu.graph.tokens import quoted
 from tests.support import estate
 from tests.support.differential import AT_ONCE, Case, export
 from tests.support.differential.expressions import FORMS, TYPES, Expressions, choices
+from tests.support.graph import records_in
 
 _TYPE_OF = {int: "int", float: "float", str: "text", bool: "bool", datetime: "datetime"}
 _AGGREGATES = """
@@ -69,9 +69,9 @@ def hold_the_same_graph(server, folder):
 
     Return the records, and the two back ends.
     """
-    for records in (demo_graph(), read_export(estate.export_file(folder)), tangle()):
+    for records in (demo_graph(), records_in(estate.export_file(folder)), tangle()):
         server.load(records)
-    records = read_export(export(server, folder / "export.json"))
+    records = records_in(export(server, folder / "export.json"))
     embedded_backend.replace_graph(records)
     return records, (EmbeddedBackend(), Neo4jBackend(server.settings["NEO4J_URI"], "", server.password, "", AT_ONCE))
 

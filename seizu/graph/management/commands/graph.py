@@ -1,4 +1,6 @@
 from argparse import ArgumentParser
+from contextlib import suppress
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -30,11 +32,18 @@ class Command(SeizuCommand):
             return
         if config.NEO4J_URI:
             raise Problem("NEO4J_URI is set, so the embedded graph is not in use. Unset it first.")
-        records = read_export(file) if file else demo_graph()
-        replace_graph(records, demo=file is None)
         if file:
+            nodes, relationships = self._import(file)
             Import.record()
         else:
+            replace_graph(demo := demo_graph(), demo=True)
+            nodes, relationships = len(demo.nodes), len(demo.relationships)
             Import.objects.all().delete()
-        nodes, relationships = len(records.nodes), len(records.relationships)
         self.stdout.write(f"The embedded graph now has {nodes:,} nodes and {relationships:,} relationships.")
+
+    def _import(self, file: Path) -> tuple[int, int]:
+        with suppress(MemoryError), read_export(file, partial(print, flush=True)) as export:
+            replace_graph(export)
+            return export.counts
+        # Only now has the memory been freed.
+        raise Problem(f"There is not enough memory to import {file}, so the graph stays as it was.")
