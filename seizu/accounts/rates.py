@@ -23,7 +23,7 @@ if TYPE_CHECKING:  # The views' module loads this one.
 _MINUTE = 60
 _MOST_REMEMBERED = 10_000
 
-_spent_until: dict[Hashable, float] = {}
+_spent_until: dict[tuple[str, Hashable], float] = {}
 """Each request spends its share of a minute. A caller may be up to a minute ahead of the clock."""
 _lock = threading.Lock()
 

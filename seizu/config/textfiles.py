@@ -6,6 +6,7 @@ import re
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
+from typing import TextIO
 
 import chardet
 from dotenv.parser import Binding, parse_stream
@@ -44,7 +45,7 @@ def decode(content: bytes, legacy: Sequence[str] = LEGACY, errors: str = "strict
 
 
 @contextmanager
-def open_text(path: Path) -> Iterator[io.TextIOWrapper]:
+def open_text(path: Path) -> Iterator[TextIO]:
     """Open an operator's file. It must be Unicode: a wrong guess would change a password or a query's value."""
     try:
         with path.open("rb") as raw:
