@@ -61,7 +61,8 @@ def _broker() -> dict[str, Any]:
         return {"broker_url": "memory://localhost/", "broker_transport": "seizu.core.embedded.base:LocalTransport"}
     # Left to read the URL itself, kombu checks no certificate. It gets the TLS options as redis-py reads them.
     tls = redis_tls_options(config.REDIS_URL)
-    options = {"max_retries": 0, "ack_emulation": False, **REDIS_TIMEOUTS}
+    # A worker leaves a Redis that hangs, or whose host has vanished, within two health checks.
+    options = {"max_retries": 0, "ack_emulation": False, "health_check_interval": 5, **REDIS_TIMEOUTS}
     if sentinels := sentinels_in(config.REDIS_URL):
         address = _sentinel_urls(sentinels)
         options |= {"master_name": sentinels.primary_name, "sentinel_kwargs": sentinels.own_options}

@@ -1,21 +1,13 @@
 """Reading DATABASE_URL and REDIS_URL, which may name several servers, into what their clients take."""
 
 import re
-import socket
 from dataclasses import dataclass, field
 from typing import Any
 from urllib.parse import parse_qsl, unquote, urlsplit
 
 _SENTINEL_PORT = 26379
 _SENTINEL_SIGN_IN = {"sentinel_username": "username", "sentinel_password": "password"}
-_TCP = {"TCP_KEEPIDLE": 5, "TCP_KEEPINTVL": 2, "TCP_KEEPCNT": 3, "TCP_USER_TIMEOUT": 10_000}
-REDIS_TIMEOUTS: dict[str, Any] = {
-    "socket_connect_timeout": 1,
-    "socket_timeout": 2,
-    # A worker waits for its queue with no time limit, and would never leave a primary whose host has vanished.
-    "socket_keepalive": True,
-    "socket_keepalive_options": {getattr(socket, name): value for name, value in _TCP.items() if hasattr(socket, name)},
-}
+REDIS_TIMEOUTS: dict[str, Any] = {"socket_connect_timeout": 1, "socket_timeout": 2}
 
 
 @dataclass(frozen=True)
