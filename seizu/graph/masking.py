@@ -178,7 +178,7 @@ _SLASHES = r":(?://|\\/\\/)"
 _PORT = r"\d{1,5}(?:[/\\?#;,)'\s\"]|$)"
 _USER = r"[^\s\"<>/\\?#@:,;\[]*+"
 # People leave `/`, `#` and `@` unescaped in a password, so it runs to the last `@` before the host.
-_PASSWORD = rf"(?!{_PORT})(?:(?!{_SLASHES})[^\s\"@])*+"
+_PASSWORD = rf"(?!{_PORT})(?>(?:(?!{_SLASHES})[^\s\"@])*)"
 _USERINFO = re.compile(
     rf"""{_SLASHES}(?P<secret>
         {_USER}(?:@{_USER})?(?P<password>:{_PASSWORD})(?:@(?:[^\s"/\\?\#@,;]*+|[^\s"@.:,;]*+)(?=@))*
@@ -186,7 +186,7 @@ _USERINFO = re.compile(
     )@(?!sha\d+:)""",
     re.VERBOSE,
 )
-_ENCODED_USERINFO = re.compile(r"%3A%2F%2F(?P<secret>(?:(?!%2F|%3F|%40)[\w.~%+-])++)%40", re.IGNORECASE)
+_ENCODED_USERINFO = re.compile(r"%3A%2F%2F(?P<secret>(?>(?:(?!%2F|%3F|%40)[\w.~%+-])+))%40", re.IGNORECASE)
 # With these schemes, a name without a password is an account or a container, and never a token.
 _SCHEME_WITH_A_NAME = re.compile(
     r"(ssh|sftp|ftps?|git|rsync|abfss?|wasbs?|postgres(ql)?|mysql|mongodb(\+srv)?|codecommit|file)$", re.IGNORECASE
@@ -198,9 +198,9 @@ _SECRET_NAME = r"""(?:
     |sig|key|pass|auth|code(?==[^&\s]{16})
 )"""
 _PARAMETER = re.compile(
-    rf"""(?:[?&\#]|\\u0026|&amp;){_SECRET_NAME}=(?P<secret>(?:[^\s"'<>&\#\\]|\\/|\\u003d)++)
+    rf"""(?:[?&\#]|\\u0026|&amp;){_SECRET_NAME}=(?P<secret>(?>(?:[^\s"'<>&\#\\]|\\/|\\u003d)+))
     |;{_SECRET_NAME}=(?P<of_a_connection>\{{[^{{}}]*+\}}|[^\s"';]++)
-    |%(?:3F|26){_SECRET_NAME}%3D(?P<encoded>(?:(?!%26)[\w.~%+-])++)""",
+    |%(?:3F|26){_SECRET_NAME}%3D(?P<encoded>(?>(?:(?!%26)[\w.~%+-])+))""",
     re.VERBOSE | re.IGNORECASE,
 )
 _WEBHOOK = re.compile(

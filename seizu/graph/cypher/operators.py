@@ -253,7 +253,7 @@ _PIECE = re.compile(
     |\(\?<(?P<named>[a-zA-Z][a-zA-Z0-9]*)>
     |(?P<opener>\((?:\?(?:[=!>]|<[=!]))?)
     |(?P<repeat>(?:[*+?]|\{\d+(?:,\d*)?\})[?+]?)
-    |\[(?P<negated>\^?)(?P<members>\]?(?:[^\]\\]|\\.)*+)\]
+    |\[(?P<negated>\^?)(?P<members>\]?(?>(?:[^\]\\]|\\.)*))\]
     |(?P<other>\\[pP]\{\w+\}|\\x[0-9a-fA-F]{2}|\\u[0-9a-fA-F]{4}|\\[1-9]\d?|\\.|.)
     """,
     re.VERBOSE | re.DOTALL,
