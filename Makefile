@@ -7,7 +7,8 @@ run: install
 	$(BIN)/seizu serve $(ARGS)
 
 test: install
-	$(BIN)/pytest -n 2 --dist loadfile --no-loadscope-reorder $(ARGS)
+	@# More processes than cores, since many tests wait for leases and other processes.
+	$(BIN)/pytest -n 4 --dist loadgroup --no-loadscope-reorder $(ARGS)
 
 test-wheel: install
 	$(BIN)/pytest -n 2 tests/wheel/check.py $(ARGS)

@@ -1,5 +1,6 @@
 """The `seizu` command: `manage.py` under its installed name."""
 
+import atexit
 import gc
 import io
 import os
@@ -49,6 +50,7 @@ def _print_as_utf8() -> None:
 def main() -> None:
     _print_as_utf8()
     gc.set_threshold(10_000)  # At the default of 700, imports and bursts of turns keep the collector busy.
+    atexit.register(gc.freeze)  # Or Python walks every object on its way out, which takes a quarter of a short command.
     os.environ.setdefault("DJANGO_SETTINGS_MODULE", "seizu.settings")
     import django
     from django.core.management import execute_from_command_line

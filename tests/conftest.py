@@ -1,5 +1,6 @@
 """Most tests talk HTTP to the real server and the real Celery worker, which run on threads of the test process."""
 
+import gc
 import logging
 import queue
 import threading
@@ -31,6 +32,8 @@ from tests.support.probes.apps import probe_tools
 from tests.support.programs import eventually
 from tests.support.receivers import mailbox, webhook  # noqa: F401
 from tests.support.services import PgBouncer, Postgres, Redis
+
+_HEAVY = ("Deployment", "Neo4j", "Postgres")
 
 
 @pytest.fixture(scope="session")
@@ -195,6 +198,18 @@ def root(person):
     return root
 
 
+@pytest.hookimpl(tryfirst=True)
 def pytest_collection_modifyitems(items):
-    """The longest files start first, so that no process is left to finish one alone."""
-    items.sort(key=lambda item: item.get_closest_marker("follows_mode") is None)
+    """A file's tests run in one process, and so do all that share a Neo4j. The longest start first."""
+    for item in items:
+        item.add_marker(pytest.mark.xdist_group("neo4j" if _shares_neo4j(item) else str(item.path)))
+    items.sort(key=lambda item: (not _shares_neo4j(item), not _starts_processes(item)))
+    gc.freeze()
+
+
+def _shares_neo4j(item):
+    return "neo4j" in item.fixturenames or "neo4j" in item.name or "shared_neo4j" in vars(item.module)
+
+
+def _starts_processes(item):
+    return bool(item.get_closest_marker("follows_mode")) or not vars(item.module).keys().isdisjoint(_HEAVY)

@@ -130,7 +130,7 @@ def test_it_is_the_same_graph_in_every_process():
 
 
 @pytest.mark.parametrize(("skill", "name"), [("database-access", "ledger-db"), ("cve-containers", "log4shell")])
-def test_a_skill_finds_the_same_on_both_back_ends(alice, request, skill, name):
+def test_a_skill_finds_the_same_on_neo4j(alice, request, skill, name):
     resolve, *later = re.findall(
         r"```cypher\n(.*?)```", (SHIPPED_FOLDER / f"skills/{skill}/SKILL.md").read_text(), re.DOTALL
     )

@@ -32,7 +32,7 @@ dbms.usage_report.enabled=false
 
 
 class Neo4j(Service):
-    java_options = ("-XX:TieredStopAtLevel=1", "-XX:+UseSerialGC", "-Xms512m", "-Xmx1g")
+    java_options = ("-XX:TieredStopAtLevel=1", "-XX:+UseSerialGC", "-Xms512m", "-Xmx1g", "-Xverify:none")
     page_cache = "64m"
     password = PASSWORD
 
