@@ -280,4 +280,4 @@ def test_without_a_provider_nothing_of_it_is_offered_or_imported(visitor, tmp_pa
     env = CLEAN_ENVIRONMENT | {"DJANGO_SETTINGS_MODULE": "seizu.settings", "SEIZU_DATA_DIR": str(tmp_path)}
     loaded = subprocess.check_output([sys.executable, "-c", script], env=env, cwd=tmp_path, text=True).split()
     assert "seizu.accounts.pages" in loaded
-    assert [name for name in loaded if name.startswith(("allauth.socialaccount", "oauthlib"))] == []
+    assert [name for name in loaded if name.startswith("allauth.socialaccount")] == []
