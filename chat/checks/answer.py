@@ -10,7 +10,7 @@ Form = Literal["prose", "heading", "item", "row", "code"]
 
 # Chinese, Japanese and Korean put no space around a name, so their letters end a word.
 LETTER = r"[^\W\u1100-\u11ff\u2e80-\ud7ff\uf900-\uffff]"
-WORD = re.compile(rf"{LETTER}++(?:(?:://|[.@/:+-]++){LETTER}++)*+")
+WORD = re.compile(rf"{LETTER}++(?>(?:(?:://|[.@/:+-]++){LETTER}++)*)")
 
 _PLAIN, _BOLD, _CODE = " ", "b", "c"
 _FENCE = re.compile(r"\s*(?:```|~~~)")
@@ -21,7 +21,11 @@ _MARKUP = re.compile(
     r"`(?P<code>[^`]{1,500})`|\*\*(?P<bold>.{1,500}?)\*\*|\[(?P<link>[^\[\]]{1,500})\]\([^()\s]*\)|\\(?P<escaped>\W)"
     r"|(?<![\w*])(?P<mark>__|[*_])(?P<slanted>[^\s*_][^*]{0,200}?)(?P=mark)(?![\w*])"
 )
-_SENTENCE_END = re.compile(r"(?<!\be\.g)(?<!\bi\.e)(?<!\bca)(?<!\bapprox)(?<!\bvs)[.!?](?:\s+|$)|[。！？।]")
+_SENTENCE_END = re.compile(
+    r"(?<!\be\.g)(?<!\bi\.e)(?<!\bca)(?<!\bapprox)(?<!\bvs)"
+    r"(?!(?<=[0-9])\. (?:Jan|Feb|Mär|Apr|Mai|Ju[nl]i|Aug|Sep|Okt|Nov|Dez))"
+    r"[.!?](?:\s+|$)|[。！？।]"
+)
 _TYPOGRAPHY = str.maketrans("\u2010\u2011\u2019", "--'")
 
 
@@ -69,6 +73,8 @@ class Line:
     sentences: list[Sentence] = field(default_factory=list)
     leads_to: list["Line"] = field(default_factory=list)
     """The items or rows of the list or table that it introduces."""
+    follows: "Line | None" = None
+    """The line that introduces its list, or else the line before."""
 
     @cached_property
     def words(self) -> list[Word]:
@@ -150,6 +156,7 @@ def _lists(lines: list[Line]) -> list[list[Line]]:
     lists: list[list[Line]] = []
     current: list[Line] = []
     for before, line in zip([None, *lines], lines, strict=False):
+        line.follows = current[0].follows if current and line.form == current[0].form else before
         if current and line.indent > current[0].indent:
             continue
         if line.form not in ("item", "row"):

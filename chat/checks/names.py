@@ -30,7 +30,7 @@ _JOINED = re.compile(r"[^\W_][\w.]*(?:[-/][\w.]+)+")
 _BUCKET_IN = re.compile(r"(?:arn:aws:s3:::([a-z0-9.-]+)(?:/.*)?|([a-z0-9.-]+)\.s3[a-z0-9.-]*\.amazonaws\.com)")
 _COMMON_TERMS = re.compile(
     r"""[a-z]{2}(-gov)?-[a-z]+-[0-9][a-z]? | (public|authenticated|bucket-owner|log-delivery)-.*
-    | (x|aws|amazon|your|my)[-/].*
+    | (x|aws|amazon|your|my)[-/].* | [a-z]+-id
     | (read|write)-(only|write|all) | (internet|public)-facing | (cross|multi|non|pre|least|third|end|in|no|not)-.*
     | (sha|aes|utf|tls|rsa|cwe|iso|soc|nist|cis|pci)-.* | elbsecuritypolicy-.* | sse-.* | [0-9./:-]+(t[0-9:.]+z?)?
     | .*\.(py|js|ts|json|ya?ml|toml|txt|md|csv|xml|lock|sh|tf|jar|class|conf|xlsx|png|pdf|html)
@@ -70,10 +70,23 @@ def reconsidered(entry: Json, answer: Answer, sources: Sources) -> Json | None:
     befores = [each.text.partition(text)[0] for each in answer.sentences if text in each.text]
     if entry["kind"] == "ip" and (text.removesuffix("/32") in _METADATA_SERVICES or _is_suggested_range(text, befores)):
         return None
+    was_looked_for = any(text.lower() in each.request.lower() and each.is_empty for each in sources.results)
+    sentences = [each for each in answer.sentences if text in each.text]
+    if was_looked_for and all(wording.NEGATION.search(each.text) for each in sentences):
+        return None
+    if entry["kind"] == "cve" and all(_is_about_a_version(each, sources) for each in sentences):
+        return None
     is_tool = (
         entry["kind"] in ("repository", "package") and befores and all(map(wording.A_TOOL_OR_SETTING.search, befores))
     )
     return None if is_tool or (entry["kind"] == "repository" and text.startswith("aws/")) else entry
+
+
+def _is_about_a_version(sentence: Sentence, sources: Sources) -> bool:
+    """Say whether it tells what is generally known of a version that was found, where no result speaks of CVEs."""
+    versions = [word.key for word in sentence.words if re.fullmatch(r"[0-9]+(?:\.[0-9]+)+", word.key)]
+    has_cves = any("cve-" in text for result in sources.results for text in result.row_texts)
+    return not has_cves and any(version in result.places for result in sources.results for version in versions)
 
 
 def _is_suggested_range(text: str, befores: list[str]) -> bool:
@@ -171,8 +184,10 @@ class _Names:
         if is_listed or self._families[key.partition("-")[0]] > 1:
             return not word.in_command or self._families[key.partition("-")[0]] > 1
         is_a_term = "/" in key or _A_SETTING.fullmatch(key) or wording.A_TOOL_OR_SETTING.search(before)
-        if self._sources.is_general or is_a_term or sentence.text.endswith("?"):
+        if self._sources.is_general(self._answer) or is_a_term or sentence.text.endswith("?"):
             return False
+        if before.endswith("(") and sentence.text[word.end : word.end + 1] == ")":
+            return any(value.rpartition("-")[0] == key.rpartition("-")[0] for value in self._joined_values)
         is_a_field = word.in_command and before.endswith('": "')
         return word.is_quoted or ((word.is_bold or is_a_field) and not self._pieces.isdisjoint(key.split("-")))
 
@@ -265,6 +280,9 @@ def _columns(lines: list[Line]) -> list[list[tuple[Sentence, Word]]]:
                 stands_alone = not re.match(r" [^\W\d]", sentence.text[first.end : first.end + 2])
                 if first.is_quoted or stands_alone or "-" in first.key:
                     columns.setdefault(index, []).append((sentence, first))
+                for at, word in enumerate(sentence.words[1:3] if line.form == "item" else (), 1):
+                    if "-" in word.key or len(sentence.words) == 2:
+                        columns.setdefault(-at, []).append((sentence, word))
     return list(columns.values())
 
 

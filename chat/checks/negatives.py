@@ -14,12 +14,12 @@ _DESCRIBE_THE_GRAPH = ("graph__schema", "graph__coverage", "rules__search")
 _ABOUT_THE_GRAPH = re.compile(
     r"(?i)\b(?:labels?|propert(?:y|ies)|relationships?|schema|sync\w*|coverage|sources?|rules? (?:for|on|about))\b"
 )
+_OF_THE_GRAPH = re.compile(r"(?i)\bnodes? ha(?:s|ve) no\b|^\W*no\W+the last (?:\w+ )?sync|^\W*no\W+\w+ was last synced")
 _ABOUT_ITSELF = re.compile(
     r"(?i)^\W*(?:no\W+)?I\b(?! (?:found|see|(?:did|could)(?: not|n't) find))|^news\W|^no model is set|\?$"
 )
 _MISSPELT_VALUE = re.compile(r"Did you mean|Compare it with|Write 'x' IN")
 _SYNCED = re.compile(r"last synced ([0-9-]{10}) ([0-9:]{5}) UTC")
-_FILTERS = re.compile(r"(?i)\bWHERE\b|\{\s*\w+\s*:")
 
 
 def denials_in(answer: Answer) -> list[Sentence]:
@@ -28,7 +28,7 @@ def denials_in(answer: Answer) -> list[Sentence]:
 
 def negative_faults(answer: Answer, sources: Sources) -> Iterator[Fault]:
     denials = [each for each in denials_in(answer) if len(each.words) < 3 or each.text not in sources.question]
-    if not denials or sources.is_general or wording.UNDETERMINED.search(answer.text):
+    if not denials or sources.is_general(answer) or wording.UNDETERMINED.search(answer.text):
         return
     looked = [result for result in sources.at_hand if result.tool not in _DESCRIBE_THE_GRAPH]
     verdict = next(
@@ -49,7 +49,8 @@ def negative_faults(answer: Answer, sources: Sources) -> Iterator[Fault]:
 
 def _verdict_fault(verdict: Sentence, looked: list[Result], answer: Answer, sources: Sources) -> Fault | None:
     if not looked:
-        if sources.at_hand and _ABOUT_THE_GRAPH.search(sources.question):
+        is_of_the_graph = _ABOUT_THE_GRAPH.search(sources.question) or _OF_THE_GRAPH.search(answer.text[:200])
+        if sources.at_hand and is_of_the_graph:
             return None
         return _ungrounded(
             verdict,
@@ -62,7 +63,15 @@ def _verdict_fault(verdict: Sentence, looked: list[Result], answer: Answer, sour
     usable = [result for result in sources.results if result.tool not in _DESCRIBE_THE_GRAPH and not _why_blind(result)]
     if subjects and not any(result.is_about(subject) for subject in subjects for result in usable):
         return _ungrounded(verdict, "The calls looked at other things.")
-    if all(result.is_cut for result in sound) and not wording.A_PART.search(answer.text):
+    is_the_answer = verdict is answer.prose[0] or not any(map(figures_in, answer.prose[:1]))
+    asked = [word for sentence in Answer(sources.question).sentences for word in sentence.words]
+    is_of_known_rows = wording.ASKS_FOR_A_CHOICE.search(sources.question) or any(it.named(asked) for it in sound)
+    if (
+        is_the_answer
+        and not is_of_known_rows
+        and all(result.is_cut for result in sound)
+        and not wording.A_PART.search(answer.text)
+    ):
         message = f"A result of {sound[-1].tool} was cut off, so it cannot show that there is none."
         return Fault("cut_result", verdict.text, message)
     if all(_is_passed_over(result, answer, sources) for result in sound):
@@ -87,8 +96,7 @@ def _why_blind(result: Result) -> str:
 
 def _is_passed_over(result: Result, answer: Answer, sources: Sources) -> bool:
     """Say whether a search found something of which the answer takes no notice."""
-    is_a_search = result.tool.startswith("access__") or _FILTERS.search(str(result.arguments.get("query", "")))
-    if not is_a_search or not result.is_table or result.is_empty or result not in sources.latest.results:
+    if not result.is_filtered or not result.is_table or result.is_empty or result not in sources.latest.results:
         return False
     words = [word for sentence in answer.sentences for word in sentence.words]
     has_a_no = any(not any(cells) for cells in result.columns.values())

@@ -35,6 +35,7 @@ class Result:
     output: Any
     call_id: str | None = None
     turn_id: str | None = None
+    question: str = ""
 
     def get(self, name: str) -> Any:
         return self.output.get(name) if isinstance(self.output, dict) else None
@@ -99,6 +100,15 @@ class Result:
     @cached_property
     def may_hold_counts(self) -> bool:
         return self.tool != "graph__query" or bool(re.search(r"(?i)\b(?:count|sum|size)\s*[({]", self.request))
+
+    @cached_property
+    def filters(self) -> str:
+        """The part of its call that chose its rows, in lower case."""
+        return re.sub(r"(?s)\bRETURN\b.*", "", self.request).lower()
+
+    @property
+    def is_filtered(self) -> bool:
+        return self.tool.startswith("access__") or bool(re.search(r"\bwhere\b|\{\s*(?!key\b)\w+\s*:", self.filters))
 
     @property
     def is_table(self) -> bool:
@@ -212,7 +222,7 @@ class Exchange:
             with suppress(csv.Error, IndexError):
                 records = csv.DictReader(lines, delimiter=max(",;\t|", key=lines[0].count), restkey="", restval="")
                 rows = [{name: _typed(cell) for name, cell in record.items()} for record in records]
-                self.results.append(Result("", {}, {"rows": rows}))
+                self.results.append(Result("", {}, {"rows": rows}, question=self.question))
 
     def _read_call(self, turn_id: str, call: Json) -> None:
         name, output = call.get("toolName", ""), call.get("output", {})
@@ -227,11 +237,13 @@ class Exchange:
                 with suppress(orjson.JSONDecodeError):
                     output = orjson.loads(output)
             arguments = call["input"] if isinstance(call.get("input"), dict) else {}
-            self.results.append(Result(name, arguments, output, call["toolCallId"], turn_id))
+            self.results.append(Result(name, arguments, output, call["toolCallId"], turn_id, self.question))
 
 
 def _typed(cell: Any) -> Any:
-    return float(cell) if isinstance(cell, str) and _A_NUMBER.fullmatch(cell) else cell
+    if not (isinstance(cell, str) and _A_NUMBER.fullmatch(cell)):
+        return cell
+    return float(cell) if "." in cell else int(cell)
 
 
 class Sources:
@@ -274,15 +286,17 @@ class Sources:
         rows = TranscriptRow.objects.filter(turn_id__in=self._turn_ids, data__contains="<team_knowledge>")
         return " ".join(note for data in rows.values_list("data", flat=True) for note in _KNOWLEDGE.findall(data))
 
-    @cached_property
-    def is_general(self) -> bool:
+    def is_general(self, answer: Answer) -> bool:
         """Nothing was looked up, and nothing had to be."""
         if self.results or self.latest.has_failed_calls:
             return False
-        return not wording.ABOUT_THE_ESTATE.search(self.question)
+        if wording.ASKS_FOR_ADVICE.search(self.question):
+            return True
+        return not (wording.ABOUT_THE_ESTATE.search(self.question) or wording.CLAIMS_A_LOOK.search(answer.text))
 
     def is_english(self, answer: Answer) -> bool:
-        return len({word.lower() for word in wording.ENGLISH.findall(f"{self.question} {answer.text}")}) > 1
+        text = f"{self.question} {answer.text}"
+        return len({word.lower() for word in wording.ENGLISH.findall(text)}) > 2 or not wording.FOREIGN.search(text)
 
 
 @dataclass(frozen=True)

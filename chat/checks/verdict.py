@@ -34,7 +34,7 @@ FIELDS = ("evidence", "checks", "grounds", "caveats")
 """What a verdict adds to a message's metadata."""
 
 _NEAR_TURNS, _FAR_TURNS = 3, 100
-_PLAIN_WORDS = re.compile(r"(?!.* and )(?:[A-Za-z']++[.!?]*+(?:\s+|$))*+")
+_PLAIN_WORDS = re.compile(r"(?!.* and )(?>(?:[A-Za-z']++[.!?]*+(?:\s+|$))*)")
 _MAX_FAULTS = 20
 _GRADES = {
     "conditional": "Conditional, since a recorded condition may stop it",

@@ -12,7 +12,7 @@ from django.core.management import call_command
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("sets", nargs="*", default=["tuning", "kept_aside"])
+    parser.add_argument("sets", nargs="*", default=["tuning", "further", "kept_aside"])
     parser.add_argument("--seed", type=int, default=1)
     parser.add_argument("--misses", action="store_true", help="print each false alarm and each miss")
     options = parser.parse_args()

@@ -10,6 +10,7 @@ _RUN_ONCE = (
     "tests/seizu/graph/",
     "tests/chat/agent/test_history.py",
     "tests/chat/agent/test_context.py",
+    "tests/chat/checks/test_answers.py",
     "tests/chat/web/test_ai_sdk.py",
     "tests/plugins/external/test_client.py",
     "tests/plugins/mcp_server/test_conformance.py",

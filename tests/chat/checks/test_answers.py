@@ -5,10 +5,11 @@ import pytest
 from tests.support.answers import Chat, score
 
 
-def test_right_answers_pass_and_their_corruptions_are_caught(alice):
-    result = score(alice.user, "tuning")
-    assert result.false_alarms == []
-    assert result.caught.total() >= 0.93 * result.tried.total()
+@pytest.mark.parametrize(("name", "marked", "share"), [("tuning", 0, 0.96), ("further", 7, 0.88)])
+def test_right_answers_pass_and_their_corruptions_are_caught(alice, name, marked, share):
+    result = score(alice.user, name)
+    assert len(result.false_alarms) <= marked, result.false_alarms
+    assert result.caught.total() >= share * result.tried.total()
 
 
 ROWS = [

@@ -50,7 +50,7 @@ def recorded():
 
 
 def cases(name):
-    return yaml.safe_load((FOLDER / f"{name}.yaml").read_text())
+    return yaml.load((FOLDER / f"{name}.yaml").read_text(), yaml.CSafeLoader)
 
 
 def plain(text):
