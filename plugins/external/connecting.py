@@ -93,6 +93,7 @@ def connect_page(request: HttpRequest, who: Who, name: str) -> HttpResponse:
     except Problem as problem:
         return _failure(request, name, problem)
     context = {"name": name, "proxy": session.proxy, "url": url, "host": urlsplit(url).netloc, "back_to": back_to}
+    context["server"] = urlsplit(session.proxy.url).netloc
     return render(request, "connections/connect.html", context)
 
 

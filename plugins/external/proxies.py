@@ -377,7 +377,11 @@ def _credential_uses(proxy: Proxy) -> list[CredentialUse]:
     client = proxy.client_credentials
     place = f"{client.token_url} and {proxy.url}" if client else proxy.url
     terms = proxy.model_dump_json(include=set(_SECRET_FIELDS)) + headers
-    return [CredentialUse(variable, place, terms) for variable in proxy.variables.values()]
+    names = list(proxy.variables.values())
+    # A registered client may get its users' tokens unasked, and many issuers do not bind those to one server.
+    if proxy.oauth and proxy.oauth.client_id:
+        names.append(f"the OAuth client {proxy.oauth.client_id}")
+    return [CredentialUse(name, place, terms) for name in names]
 
 
 def _check_may_map(who: Who) -> None:

@@ -163,6 +163,6 @@ def check_credential_uses(who: Who, wanted: Iterable[CredentialUse], stored: Ite
     if (new := set(wanted).difference(stored)) and not is_superuser(who):
         use = min(new)
         raise Forbidden(
-            f"Only a superuser, or `seizu seed`, may use a stored credential in a new place or way. "
-            f"This would use {use.credential} for {use.place}."
+            "Only a superuser, or `seizu seed` on the server itself, may use a stored credential in a new place or "
+            f"way. This would use {use.credential} for {use.place}."
         )

@@ -86,6 +86,22 @@ def test_tokens_are_sealed_for_their_owner_and_never_shown(authority, model, ali
     assert status(alice) == ("connected", True, None)
 
 
+def test_a_shared_chat_shows_what_an_account_returned_only_to_its_owner(authority, model, alice, bob, viewer, tab):
+    connect(tab(alice), "alice-there")
+    connect(tab(bob), "bob-there")
+    model.script(call("ext__up__mine"), say("You have some."))
+    readers = {"users": ["bob", "vera"], "disclose_to_users": ["bob", "vera"]}
+    shared = alice.put(f"/chat/sessions/{alice.ask('My tickets?').thread_id}/share", json=readers).json()["share"]
+    seen = [each.get(f"/chat/shares/{shared['share_id']}/history").text for each in (alice, bob, viewer)]
+    assert ["You have some." in each for each in seen] == [True, True, True]
+    assert ["Tickets of alice-there" in each for each in seen] == [True, False, False]
+
+
+def test_the_user_is_told_which_server_gets_their_access(authority, alice, tab):
+    server = authority.upstream.origin.removeprefix("http://")
+    assert f"goes to <strong>{server}</strong>" in tab(alice).open("/app/connections/up/connect").text
+
+
 def test_a_turn_pauses_until_its_user_has_connected(authority, model, alice, bob, tab):
     model.script(call(CONNECT), call("ext__up__mine"), say("One."))
     paused = alice.ask("My tickets?")

@@ -18,6 +18,7 @@ BASIC = "/external-proxies", {"url": OURS, "basic": {"username": "me", "password
 FIXED = "/external-proxies", {"url": OURS, "headers_env": {"X-Key": KEY, "X-Read-Only": OTHER_KEY}}
 OWN_CLIENT = {"issuer": OURS, "client_id": "seizu", "client_secret_env": KEY}
 PER_USER = "/external-proxies", {"url": OURS, "oauth": OWN_CLIENT}
+PUBLIC_CLIENT = "/external-proxies", {"url": OURS, "oauth": {"issuer": OURS, "client_id": "seizu"}}
 WEBHOOK = "/destinations", {"type": "webhook", "url": OURS, "secret_env": KEY}
 SLACK = "/destinations", {"type": "slack", "url_env": KEY}
 AWAY = {"model": "openai/small", "base_url": THEIRS, "key_variable": KEY}
@@ -53,6 +54,7 @@ def store(person, route, fields, name="first"):
         (BASIC, {"url": THEIRS}),
         (FIXED, {"headers_env": {"X-Key": KEY}}),
         (PER_USER, {"oauth": OWN_CLIENT | {"issuer": THEIRS}}),
+        (PUBLIC_CLIENT, {"url": THEIRS}),
         (KEYLESS, {"model": "no-such-model"}),
         (KEYLESS, {"model": "gpt-4o", "base_url": THEIRS}),
     ],
@@ -81,6 +83,7 @@ def test_an_admin_cannot_move_a_credential_by_editing_copying_or_restoring(admin
         (HOSTED, {"key_variable": "", "base_url": THEIRS}),
         (KEYLESS, {"fallbacks": [{"model": "gemini/small"}, {"model": "ollama/small", "base_url": THEIRS}]}),
         (OAUTH, {"name": "renamed", "timeout_seconds": 5}),
+        (PUBLIC_CLIENT, {"timeout_seconds": 5}),
         (KEYLESS, {"model": "gpt-4o", "fallbacks": [{"model": "claude-sonnet-4-6"}, {"model": "openrouter/a/b"}]}),
         (WEBHOOK, {"url": THEIRS, "secret_env": OTHER_KEY}),
         (SLACK, {"type": "teams", "url_env": OTHER_KEY}),
