@@ -31,6 +31,7 @@ from seizu.core.db import OUTAGE
 from seizu.core.errors import NotFound, Problem, database_unavailable
 from seizu.core.rest import Shape, problem_response
 from seizu.core.storable import Json
+from seizu.reports import editor as report_editor
 from seizu.reports import views as report_views
 from seizu.resources.api import all_routes
 from seizu.resources.registry import resources
@@ -91,6 +92,7 @@ api: list[URLPattern | URLResolver] = [
     path("", include("plugins.skills.api")),
     path("", include("plugins.knowledge.resource")),
     path("", include("confirmations.api")),
+    path("", include(report_editor.api)),
     path("", include(report_views.api)),
     path("", include("seizu.findings.api")),
     path("", include("profiles.choice")),
@@ -102,6 +104,7 @@ api: list[URLPattern | URLResolver] = [
 ]
 pages: list[URLPattern | URLResolver] = [
     path("", include(confirmation_views.pages)),
+    path("", include(report_editor.pages)),
     path("", include(report_views.pages)),
     path("", include(deliveries.pages)),
     path("", include("seizu.findings.pages")),

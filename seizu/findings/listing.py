@@ -50,13 +50,14 @@ def in_utc(moment: datetime) -> datetime:
 
 
 Words = Annotated[str, StringConstraints(strip_whitespace=True, max_length=200)]
+Severities = Annotated[Words, AfterValidator(_severities)]
 Moment = Annotated[datetime, AfterValidator(in_utc)]
 
 
 class Filters(Spec):
     status: Literal["open", "unverified", "accepted", "fixed", "gone", "all"] | None = None
     """Without it, those that are open or unverified."""
-    severity: Annotated[Words, AfterValidator(_severities)] = ""
+    severity: Severities = ""
     """critical, high, medium or low, or several with commas."""
     account: Words = ""
     """Its id or name."""
@@ -79,8 +80,12 @@ class ChangeFilters(Spec):
 
 
 def matching(who: Who, filters: Filters) -> QuerySet[Finding]:
-    """Select findings, worst first."""
     require(who.held, READ)
+    return filtered(filters, who.user_id)
+
+
+def filtered(filters: Filters, user_id: int | None) -> QuerySet[Finding]:
+    """Select findings, worst first. `user_id` is whom the owner `me` means."""
     found = Finding.objects.order_by("rank", "pk")
     if not filters.status:
         # With IN, SQLite would sort every match, and not read the first page off the index of ranks.
@@ -92,7 +97,7 @@ def matching(who: Who, filters: Filters) -> QuerySet[Finding]:
     if filters.account:
         found = found.filter(Q(account=filters.account) | Q(account_name__iexact=filters.account))
     if filters.owner:
-        special = {"me": Q(owner=who.user_id or 0), "none": Q(owner=None)}
+        special = {"me": Q(owner=user_id or 0), "none": Q(owner=None)}
         found = found.filter(special.get(filters.owner, Q(owner__username=filters.owner)))
     for word in filters.q.casefold().split():
         found = found.filter(words__contains=word)

@@ -8,6 +8,7 @@ from pydantic import AfterValidator, BeforeValidator, Field, StringConstraints, 
 
 from seizu.core.text import choose_among
 from seizu.exposure.tables import Question, arguments_of, fault_in
+from seizu.findings.tables import View, fault_in_filters, filters_of
 from seizu.graph.validator import MAX_QUERY_CHARS, refusals
 from seizu.resources.models import Managed
 from seizu.resources.spec import Cypher, Fault, Name, Path, Spec, parameters_in
@@ -15,6 +16,14 @@ from seizu.resources.spec import Cypher, Fault, Name, Path, Spec, parameters_in
 MAX_PANELS = 100
 MAX_INPUT_CHARS = 1000
 COLUMNS = 12
+FINDINGS_SHOWN_AS = {
+    "list": ("table", "count"),
+    "by_severity": ("bar", "pie"),
+    "by_account": ("bar", "pie"),
+    "by_fix": ("table",),
+    "by_day": ("time",),
+    "one": ("table", "graph"),
+}
 SHARED = models.Q(published=True) | models.Q(space__isnull=False)
 
 
@@ -117,7 +126,7 @@ class GraphSettings(Spec):
 
 
 class Panel(Spec):
-    type: Literal["markdown", "count", "progress", "bar", "pie", "table", "vertical-table", "graph"]
+    type: Literal["markdown", "count", "progress", "bar", "pie", "time", "table", "vertical-table", "graph"]
     caption: Label = ""
     """Its title."""
     markdown: Annotated[str, StringConstraints(max_length=50_000)] = ""
@@ -128,6 +137,8 @@ class Panel(Spec):
     """Instead of cypher, for a count or a table: the id of one of Cartography's rules."""
     access: Question | None = None
     """Instead of cypher, for a count, table or graph: an access tool, with `params` as its arguments."""
+    findings: View | None = None
+    """Instead of cypher: a view of the team's findings, with `params` as its filters."""
     details_cypher: QueryOrName = ""
     """The rows behind the panel, shown on request."""
     params: list[Param] = Field([], max_length=50)
@@ -152,7 +163,12 @@ class Panel(Spec):
 
     @model_validator(mode="after")
     def _has_content(self) -> Self:
-        if self.access:
+        if self.findings:
+            if self.cypher or self.rule or self.access:
+                raise Fault("It takes the place of `cypher`, `rule` or `access`.", "findings")
+            if self.type not in (types := FINDINGS_SHOWN_AS[self.findings]):
+                raise Fault(f"With the findings' {self.findings}, use {' or '.join(types)}.", "type")
+        elif self.access:
             if self.cypher or self.rule or self.type not in ("count", "table", "graph"):
                 raise Fault("It takes the place of `cypher` or `rule`, in a count, table or graph panel.", "access")
         elif self.rule:
@@ -195,10 +211,11 @@ class Configuration(Spec):
         return [given.get(name) or Param.model_construct(name=name, input_id=name) for name in names]
 
     def arguments_for(self, panel: Panel) -> list[Param]:
-        """Say where the arguments of a panel's access tool come from. One left out is the input of its name, if any."""
+        """Say where a panel's arguments or filters come from. One left out is the input of its name, if any."""
         sources = {each.input_id: Param(name=each.input_id, input_id=each.input_id) for each in self.inputs}
         sources |= {param.name: param for param in panel.params}
-        return [sources[name] for name in arguments_of(panel.access or "")[0] if name in sources]
+        names = filters_of(panel.findings) if panel.findings else arguments_of(panel.access or "")[0]
+        return [sources[name] for name in names if name in sources]
 
     def panels(self) -> Iterator[tuple[Path, Panel]]:
         for row_index, row in enumerate(self.rows):
@@ -206,9 +223,11 @@ class Configuration(Spec):
                 yield ("rows", row_index, "panels", index), panel
 
     @property
-    def has_queries(self) -> bool:
+    def permissions(self) -> list[str]:
+        """Name what its author must hold, since its readers see its results without."""
         in_panels = any(it.cypher or it.details_cypher or it.rule or it.access for _, it in self.panels())
-        return in_panels or any(each.cypher for each in self.inputs)
+        needed = ["query:execute"] if in_panels or any(each.cypher for each in self.inputs) else []
+        return [*needed, "findings:read"] if any(it.findings for _, it in self.panels()) else needed
 
     @field_validator("queries")
     @classmethod
@@ -224,7 +243,7 @@ class Configuration(Spec):
         for index, each in enumerate(self.inputs):
             self._check_input(each, ("inputs", index))
         for path, panel in self.panels():
-            self._check_panel(panel, path)
+            self.check_panel(panel, path)
         return self
 
     def _check_query(self, text: str, *path: str | int) -> None:
@@ -244,18 +263,19 @@ class Configuration(Spec):
                     f"An input's query takes no parameters. Put a value in place of ${names[0]}.", *path, "cypher"
                 )
 
-    def _check_panel(self, panel: Panel, path: Path) -> None:
+    def check_panel(self, panel: Panel, path: Path) -> None:
         input_ids = [each.input_id for each in self.inputs]
         _refuse_repeats([param.name for param in panel.params], (*path, "params"), "name")
         for index, param in enumerate(panel.params):
             if param.input_id and param.input_id not in input_ids:
                 advice = choose_among(param.input_id, input_ids) if input_ids else "Add it to `inputs`."
                 raise Fault(f"There is no such input. {advice}", *path, "params", index, "input_id")
-        if panel.access:
+        if panel.access or panel.findings:
             for_details = parameters_in(self.cypher_of(panel.details_cypher))
             params = [*self.arguments_for(panel), *(it for it in panel.params if it.name not in for_details)]
             values = {param.name: param.value for param in params if param.value not in (None, "")}
-            if fault := fault_in(panel.access, [param.name for param in params], values):
+            check = fault_in_filters if panel.findings else fault_in
+            if fault := check(panel.findings or panel.access or "", [param.name for param in params], values):
                 raise Fault(fault, *path, "params")
         for field in ("cypher", "details_cypher"):
             if text := getattr(panel, field):

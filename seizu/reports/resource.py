@@ -211,8 +211,9 @@ class Reports(Resource[Report, ReportFields]):
 
     def check(self, who: Who, row: Report, spec: ReportFields) -> None:
         # Saving a query is running it, since every reader of the report may run it.
-        if spec.config.has_queries and spec.model_dump(mode="json")["config"] != row.config:
-            require(who.held, "query:execute")
+        if spec.model_dump(mode="json")["config"] != row.config:
+            for permission in spec.config.permissions:
+                require(who.held, permission)
         if spec.space_id is not None and not _space(spec.space_id):
             raise Fault("There is no space with this id. List the spaces to find it, or leave it out.", "space_id")
         _check_subspace(row, spec)

@@ -6,32 +6,42 @@ from functools import lru_cache
 from typing import Any
 
 import orjson
-from django.template.defaultfilters import pluralize
 
 from seizu.accounts.audit import audit
+from seizu.accounts.roles import require
 from seizu.core.db import in_db
 from seizu.core.errors import Conflict, NotFound, Problem
 from seizu.core.storable import Json, storable, to_json
 from seizu.core.text import choose_among
 from seizu.exposure.tables import table
+from seizu.findings.tables import findings_table
 from seizu.graph.backend import Limits, QueryError, Rows
 from seizu.graph.fair_queue import asker, asking
 from seizu.graph.queries import graph
 from seizu.graph.rules.evaluation import NotEvaluated, evaluate_stored
-from seizu.reports.models import Configuration, Param, Report, plain_value
+from seizu.reports.models import Configuration, Panel, Param, Report, plain_value
 from seizu.reports.resource import REPORTS
+from seizu.reports.shapes import shaped
 from seizu.resources.registry import Who
 from seizu.resources.spec import Fault, Invalid, parse
 
 _OPTION_LIMITS = Limits(rows=5000)
 _GAPS_NAMED = 3
-_NEEDS = {
-    "count": "one row with a number, as in `RETURN count(n) AS total`",
-    "progress": "one row with two numbers, as in `RETURN 3 AS numerator, 4 AS denominator`",
-    "bar": "rows of a label and a number, as in `RETURN n.region AS id, count(n) AS value`",
-    "pie": "rows of a label and a number that is not negative, as in `RETURN n.region AS id, count(n) AS value`",
-    "autocomplete": "rows with text or a number, as in `RETURN DISTINCT n.region AS value`",
+QUESTIONS = {
+    "list": "Findings, worst first",
+    "by_severity": "Findings by severity",
+    "by_account": "Findings by account",
+    "by_fix": "Fixes that close the most findings",
+    "by_day": "Findings over time, in all accounts",
+    "one": "One finding",
+    "exposed": "What is exposed to the internet",
+    "who_can": "Who can reach a resource",
+    "reach": "What something can reach",
+    "admins": "Who is an administrator",
+    "paths": "Attack paths",
+    "fixes": "Changes that cut the most paths",
 }
+"""What people call each value of a panel's `findings` and `access`."""
 
 
 @lru_cache(maxsize=32)
@@ -72,13 +82,17 @@ async def run_panel(
 
 
 async def run_options(who: Who, report_id: str, *, input_id: str, version: int | None = None) -> Json:
-    def choose(config: Configuration) -> _Query:
-        for index, each in enumerate(config.inputs):
-            if each.input_id == input_id and each.cypher:
-                return _Query(f"inputs[{index}].cypher", each.type, config.cypher_of(each.cypher), {})
-        raise NotFound("This report has no autocomplete input with this input_id.")
+    return await _run(who, report_id, version, lambda config: _options_query(config, input_id), _OPTION_LIMITS)
 
-    return await _run(who, report_id, version, choose, _OPTION_LIMITS)
+
+async def run_draft(who: Who, config: Json, *, inputs: Json, details: bool, input_id: str | None) -> Json:
+    """Run the first panel of a configuration that is not saved, or an input's query. It needs what saving would."""
+    draft = await in_db(parse, Configuration, config)
+    for permission in draft.permissions:
+        require(who.held, permission)
+    query = _options_query(draft, input_id) if input_id else _panel_query(draft, 0, 0, inputs, details=details)
+    what = {"query": query.cypher or query.rule or query.access or query.findings}
+    return await _audited(who, "report.preview", "", what, query, _OPTION_LIMITS if input_id else Limits())
 
 
 @dataclass(frozen=True)
@@ -90,9 +104,13 @@ class _Query:
     rule: str = ""
     threshold: float | None = None
     access: str = ""
+    findings: str = ""
 
-    async def rows(self, limits: Limits) -> Rows:
-        if self.access:
+    async def rows(self, who: Who, limits: Limits) -> Rows:
+        result: Rows
+        if self.findings:
+            result = await findings_table(who, self.findings, self.kind, self.params, limits)
+        elif self.access:
             result = await self._access_rows(limits)
         elif self.rule:
             result = await self._rule_rows(limits)
@@ -146,23 +164,38 @@ async def _run(
     who: Who, report_id: str, version: int | None, choose: Callable[[Configuration], _Query], limits: Limits
 ) -> Json:
     def load() -> tuple[Report, _Query]:
-        report = at_version(who, REPORTS.get(who, report_id), version)
-        return report, choose(configuration_of(report))
-
-    def record(outcome: str, **details: Any) -> None:
-        what: Json = {"id": report.pk, "version": report.version, "place": query.place, "params": query.params}
-        audit(who.actor, "report.query", report.name, outcome=outcome, **what, **details)
+        latest = REPORTS.get(who, report_id)
+        report = at_version(who, latest, version)
+        query = choose(configuration_of(report))
+        if query.findings and report is not latest:
+            require(who.held, "findings:read")
+        return report, query
 
     report, query = await in_db(load)
+    what = {"id": report.pk, "version": report.version, "place": query.place}
+    with asking(replace(asker(), reuses=(report.pk, who.held))):
+        return await _audited(who, "report.query", report.name, what, query, limits)
+
+
+async def _audited(who: Who, action: str, target: str, what: Json, query: _Query, limits: Limits) -> Json:
+    def record(outcome: str, **details: Any) -> None:
+        audit(who.actor, action, target, outcome=outcome, **what, params=query.params, **details)
+
     try:
-        with asking(replace(asker(), reuses=(report.pk, who.held))):
-            result = await query.rows(limits)
+        result = await query.rows(who, limits)
     except Problem as problem:
         code, message = problem.code, problem.message
         await in_db(lambda: record(code, error=message))
         raise
     await in_db(lambda: record("ok", rows=len(result.rows), truncated=result.truncated))
     return result.as_json()
+
+
+def _options_query(config: Configuration, input_id: str) -> _Query:
+    for index, each in enumerate(config.inputs):
+        if each.input_id == input_id and each.cypher:
+            return _Query(f"inputs[{index}].cypher", each.type, config.cypher_of(each.cypher), {})
+    raise NotFound("This report has no autocomplete input with this input_id.")
 
 
 def _panel_query(config: Configuration, row: int, index: int, inputs: Json, *, details: bool) -> _Query:
@@ -174,9 +207,10 @@ def _panel_query(config: Configuration, row: int, index: int, inputs: Json, *, d
     if panel.rule and not getattr(panel, field):
         return _Query(f"{place}.rule", kind, "", {}, panel.rule, panel.threshold)
     values = _input_values(config, inputs)
-    if panel.access and not getattr(panel, field):
+    if (panel.access or panel.findings) and not getattr(panel, field):
         arguments = {param.name: _value_of(param, values) for param in config.arguments_for(panel)}
-        return _Query(f"{place}.access", kind, "", arguments, threshold=panel.threshold, access=panel.access)
+        place += ".access" if panel.access else ".findings"
+        return _Query(place, kind, "", arguments, "", panel.threshold, panel.access or "", panel.findings or "")
     if not (text := getattr(panel, field)):
         raise NotFound(f"{place} has no {field}.")
     params = {param.name: _value_of(param, values) for param in config.params_of(panel, text)}
@@ -203,91 +237,31 @@ def _value_of(param: Param, values: Json) -> Any:
     return values[param.input_id]
 
 
-class _Misfit(Exception):
-    pass
+# What a page draws from
 
 
-def shaped(kind: str, result: Rows) -> Rows:
-    """Put rows in the shape that a type of panel draws. Rows that do not fit are an error, never a guess."""
-    if kind == "graph":
-        return result
-    result = _unwrapped(result)
-    if kind not in _SHAPES or not result.rows:
-        return result
-    try:
-        rows = _SHAPES[kind](result.rows)
-    except _Misfit:
-        count = f"{len(result.rows):,} row{pluralize(len(result.rows))}"
-        message = f"The type {kind} needs {_NEEDS[kind]}. This query gave {count} of {', '.join(result.columns)}."
-        raise QueryError(" ".join([message, *result.warnings]), code="wrong_shape") from None
-    return replace(result, columns=list(rows[0]) if rows else [], rows=rows)
+def drawn_panel(config: Configuration, panel: Panel) -> Json:
+    def query(text: str) -> Json | None:
+        if not text:
+            return None
+        input_ids = (param.input_id for param in config.params_of(panel, text) if param.input_id)
+        return {"cypher": config.cypher_of(text), "inputs": list(dict.fromkeys(input_ids))}
+
+    fields = panel.model_dump(exclude_none=True, exclude={"cypher", "details_cypher", "params"})
+    source: Json | None = {"cypher": f"// Cartography's rule {panel.rule}", "inputs": []} if panel.rule else None
+    if question := panel.access or panel.findings:
+        params = config.arguments_for(panel)
+        lines = (f"{it.name}: {f'${it.input_id}' if it.input_id else it.value}" for it in params)
+        input_ids = list(dict.fromkeys(it.input_id for it in params if it.input_id))
+        source = {"cypher": "\n".join([QUESTIONS[question], *lines]), "inputs": input_ids}
+    counted = source if panel.type == "count" else None
+    return fields | {"query": source or query(panel.cypher), "details": query(panel.details_cypher) or counted}
 
 
-def _unwrapped(result: Rows) -> Rows:
-    """Spread a single column of maps or nodes, as in `RETURN {...} AS details`, into a column for each key."""
-    values = [value for row in result.rows for value in row.values()]
-    if len(result.columns) != 1 or not any(values) or not all(isinstance(it, dict | None) for it in values):
-        return result
-    rows = [_fields(value or {}) for value in values]
-    return replace(result, columns=list(dict.fromkeys(name for row in rows for name in row)), rows=rows)
+def drawn_inputs(config: Configuration) -> list[Json]:
+    return [each.model_dump(exclude_none=True, exclude={"cypher"}) for each in config.inputs]
 
 
-def _fields(value: Json) -> Json:
-    is_node = value.keys() == {"id", "labels", "properties"} and isinstance(value["properties"], dict)
-    return dict(value["properties"]) if is_node else value
-
-
-def _is_number(value: Any) -> bool:
-    return isinstance(value, int | float) and not isinstance(value, bool)
-
-
-def _only(candidates: list[Any]) -> Any:
-    if len(candidates) != 1:
-        raise _Misfit
-    return candidates[0]
-
-
-def _number(row: Json, name: str) -> Any:
-    """Read a number. Null, which an average of nothing gives, is drawn as no value and not as 0."""
-    if name not in row or not (row[name] is None or _is_number(row[name])):
-        raise _Misfit
-    return row[name]
-
-
-def _count(rows: list[Json]) -> list[Json]:
-    row = _only(rows)
-    return [{"total": _number(row, "total" if "total" in row else _only(list(row)))}]
-
-
-def _progress(rows: list[Json]) -> list[Json]:
-    return [{name: _number(_only(rows), name) for name in ("numerator", "denominator")}]
-
-
-def _bars(rows: list[Json]) -> list[Json]:
-    names = list(rows[0])
-    value = "value" if "value" in names else _only([name for name in names if _is_number(rows[0][name])])
-    label = "id" if "id" in names and value != "id" else _only([name for name in names if name != value])
-    return [{"id": row.get(label), "value": _number(row, value)} for row in rows]
-
-
-def _slices(rows: list[Json]) -> list[Json]:
-    slices = _bars(rows)
-    if any((each["value"] or 0) < 0 for each in slices):
-        raise _Misfit
-    return slices
-
-
-def _options(rows: list[Json]) -> list[Json]:
-    value = "value" if "value" in rows[0] else _only(list(rows[0]))
-    if any(isinstance(row.get(value), list | dict) for row in rows):
-        raise _Misfit
-    return [{"value": row[value], "label": row.get("label")} for row in rows if row.get(value) is not None]
-
-
-_SHAPES: dict[str, Callable[[list[Json]], list[Json]]] = {
-    "count": _count,
-    "progress": _progress,
-    "bar": _bars,
-    "pie": _slices,
-    "autocomplete": _options,
-}
+def drawing_of(config: Configuration) -> Json:
+    rows = [{"name": row.name, "panels": [drawn_panel(config, it) for it in row.panels]} for row in config.rows]
+    return {"inputs": drawn_inputs(config), "rows": rows}

@@ -3,52 +3,37 @@
 from collections.abc import Coroutine, Iterator
 from typing import Any
 
-from django import forms
 from django.http import HttpRequest, HttpResponse
-from django.shortcuts import redirect, render
+from django.shortcuts import render
 from django.urls import path
-from django.views.decorators.http import require_http_methods, require_safe
+from django.views.decorators.http import require_safe
 from drf_spectacular.utils import extend_schema
 from pydantic import BaseModel
 from rest_framework import serializers
 from rest_framework.request import Request
 from rest_framework.response import Response
 
-from seizu.accounts.roles import require
 from seizu.core import runtime
-from seizu.core.editing import Edit, submit_once, touched, values_of
-from seizu.core.errors import Conflict, Forbidden, NotFound, Problem
+from seizu.core.errors import Conflict, Forbidden
 from seizu.core.rest import Shape, Text
 from seizu.core.storable import Json
 from seizu.core.text import choose_among
 from seizu.graph.backend import Limits
 from seizu.graph.fair_queue import Asker, asking
 from seizu.graph.queries import is_demo
-from seizu.reports.models import Configuration, Panel, Report, Space
+from seizu.reports.models import Report, Space
 from seizu.reports.resource import REPORTS, SPACES
-from seizu.reports.running import at_version, configuration_of, run_options, run_panel
-from seizu.resources import changes
+from seizu.reports.running import at_version, configuration_of, drawing_of, run_options, run_panel
 from seizu.resources.api import ResourceView, page_for
 from seizu.resources.registry import Who
 from seizu.resources.spec import Fault, Invalid
-from seizu.resources.yamltext import BadYaml, from_yaml, line_of, to_yaml
 
 _VERSIONS_SHOWN = 50
-_EXAMPLE = """\
-rows:
-  - name: Overview
-    panels:
-      - type: count
-        caption: AWS accounts
-        cypher: MATCH (a:AWSAccount) WHERE a.inscope RETURN count(a) AS total
-      - type: table
-        cypher: MATCH (a:AWSAccount) WHERE a.inscope RETURN a.id AS id, a.name AS name
-"""
 
 _page = page_for("reports:read")
 
 
-def _directory(who: Who) -> Json:
+def directory(who: Who) -> Json:
     """Group every report that the user sees: the pinned ones, then by space."""
     reports = sorted(REPORTS.visible(who).defer("config"), key=lambda report: report.name.casefold())
     spaces = list(Space.objects.order_by("name")) if "spaces:read" in who.held else []
@@ -75,33 +60,6 @@ def _groups_in(space: Space, reports: list[Report]) -> Iterator[Json]:
         yield {"name": f"{space.name} / {subspace['name']}", "subspace": subspace, "reports": within}
 
 
-def _panel(config: Configuration, panel: Panel) -> Json:
-    def query(text: str) -> Json | None:
-        if not text:
-            return None
-        input_ids = (param.input_id for param in config.params_of(panel, text) if param.input_id)
-        return {"cypher": config.cypher_of(text), "inputs": list(dict.fromkeys(input_ids))}
-
-    fields = panel.model_dump(exclude_none=True, exclude={"cypher", "details_cypher", "params"})
-    source: Json | None = {"cypher": f"// Cartography's rule {panel.rule}", "inputs": []} if panel.rule else None
-    if panel.access:
-        params = config.arguments_for(panel)
-        arguments = ", ".join(f"{it.name}: {f'${it.input_id}' if it.input_id else it.value}" for it in params)
-        input_ids = list(dict.fromkeys(it.input_id for it in params if it.input_id))
-        source = {"cypher": f"access__{panel.access}({arguments})", "inputs": input_ids}
-    counted = source if panel.type == "count" else None
-    return fields | {"query": source or query(panel.cypher), "details": query(panel.details_cypher) or counted}
-
-
-def _drawing(report: Report) -> Json:
-    """Return what the page's script draws from."""
-    config = configuration_of(report)
-    return {
-        "inputs": [each.model_dump(exclude_none=True, exclude={"cypher"}) for each in config.inputs],
-        "rows": [{"name": row.name, "panels": [_panel(config, panel) for panel in row.panels]} for row in config.rows],
-    }
-
-
 def _show(request: HttpRequest, who: Who, report: Report, version: int | None = None) -> HttpResponse:
     try:
         shown = at_version(who, report, version)
@@ -116,16 +74,16 @@ def _show(request: HttpRequest, who: Who, report: Report, version: int | None = 
         "is_demo": is_demo(),
     }
     try:
-        context["drawing"] = _drawing(shown)
+        context["drawing"] = drawing_of(configuration_of(shown))
     except Invalid as invalid:  # The rules for queries are settings, and may have narrowed since it was saved.
         context["fault"] = invalid.message
-    return render(request, "reports/report.html", context | _directory(who))
+    return render(request, "reports/report.html", context | directory(who))
 
 
 @require_safe
 @_page
 def all_reports(request: HttpRequest, who: Who) -> HttpResponse:
-    return render(request, "reports/list.html", _directory(who))
+    return render(request, "reports/list.html", directory(who))
 
 
 @require_safe
@@ -139,77 +97,6 @@ def home(request: HttpRequest, who: Who) -> HttpResponse:
 @_page
 def report_page(request: HttpRequest, who: Who, report_id: str, version: int | None = None) -> HttpResponse:
     return _show(request, who, REPORTS.get(who, report_id), version)
-
-
-class ReportForm(forms.Form):
-    """A report, written as YAML."""
-
-    name = forms.CharField(max_length=150)
-    config = forms.CharField(
-        label="Configuration",
-        required=False,
-        strip=False,
-        widget=forms.Textarea({"rows": 22, "class": "yaml", "spellcheck": "false"}),
-        help_text="Its inputs, queries and rows, in YAML or JSON. The types of panel are markdown, count, progress, "
-        "bar, pie, table, vertical-table and graph.",
-    )
-    comment = forms.CharField(required=False, max_length=500, help_text="Why, for the list of versions.")
-
-    @staticmethod
-    def values_for(report: Report) -> Json:
-        config = REPORTS.without_defaults(REPORTS.read(report)).get("config")
-        return {"name": report.name, "config": to_yaml(config) if config else ""}
-
-    def save(self, who: Who, report: Report | None) -> Report | None:
-        """Save the report. None if that is refused, with the reasons among the form's errors."""
-        try:
-            body = self.cleaned_data | {"config": from_yaml(self.cleaned_data["config"])}
-            if report is None:
-                return changes.create(REPORTS, who, body)
-            return changes.update(REPORTS, who, report.pk, {name: body[name] for name in touched(self)})
-        except BadYaml as error:
-            self.add_error("config", f"On {error}")
-        except Invalid as invalid:
-            for fault in invalid.faults:
-                self._report(fault, body["config"])
-        except Problem as problem:
-            self.add_error(None, problem.message)
-        return None
-
-    def _report(self, fault: Fault, config: Json) -> None:
-        match fault.path:
-            case ("config", *path) if path:
-                self.add_error("config", f"Line {line_of(config, tuple(path))}: {Fault(fault.message, *path)}")
-            case (str(field),) if field in self.fields:
-                self.add_error(field, fault.message)
-            case _:
-                self.add_error(None, str(fault))
-
-
-@require_http_methods(["GET", "HEAD", "POST"])
-@_page
-def edit_page(request: HttpRequest, who: Who, report_id: str = "") -> HttpResponse:
-    require(who.held, "reports:write")
-    if request.method != "POST":
-        return _edit(request, who, report_id)
-    return submit_once(request, changes.changing()(lambda: _edit(request, who, report_id)))
-
-
-def _edit(request: HttpRequest, who: Who, report_id: str) -> HttpResponse:
-    try:
-        report = REPORTS.get(who, report_id, "write") if report_id else None
-    except NotFound:
-        if "seen" not in request.POST:
-            raise
-        report = None
-    edit = Edit(request, ReportForm.values_for(report) if report else None)
-    form = ReportForm(request.POST if request.method == "POST" else None, initial=edit.stored or {"config": _EXAMPLE})
-    if edit.is_stale:
-        edit.catch_up(values_of(form), form.fields)
-        form = ReportForm(initial=edit.shown)
-    elif form.is_valid() and (saved := form.save(who, report)):
-        return redirect(saved)
-    return render(request, "reports/edit.html", {"form": form, "edit": edit, "report": report} | _directory(who))
 
 
 class _RunRequest(Shape):
@@ -306,8 +193,6 @@ api = [
 pages = [
     path("reports", home, name="reports"),
     path("reports/all", all_reports, name="all_reports"),
-    path("reports/new", edit_page, name="new_report"),
     path("reports/<str:report_id>", report_page, name="report"),
     path("reports/<str:report_id>/versions/<int:version>", report_page, name="report"),
-    path("reports/<str:report_id>/edit", edit_page, name="edit_report"),
 ]

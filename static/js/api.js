@@ -43,19 +43,19 @@ export async function fetchText(url, options = {}) {
   throw new ApiError(status, jsonOrUndefined(text)?.error);
 }
 
-function jsonOrUndefined(text) {
+function jsonOrUndefined(text, parse = parseJson) {
   try {
-    return parseJson(text);
+    return parse(text);
   } catch {
     return undefined;
   }
 }
 
 /** `api("POST", "/chat/sessions", {title})` resolves to the answer's JSON, or to null if it has no body. */
-export async function api(method, path, body, { etag, ...options } = {}) {
+export async function api(method, path, body, { etag, parse, ...options } = {}) {
   const headers = { "X-CSRFToken": csrfToken(), ...(body && { "Content-Type": "application/json" }), ...(etag && { "If-Match": etag }) };
   const text = await fetchText(`/api/v1${path}`, { method, headers, body: body && JSON.stringify(body), ...options });
-  const answer = text ? jsonOrUndefined(text) : null;
+  const answer = text ? jsonOrUndefined(text, parse) : null;
   if (answer === undefined) throw new ApiError(0);
   return answer;
 }

@@ -36,6 +36,7 @@ class Row:
 
 
 CYPHER = {"query": "RETURN 1"}
+COUNT, EMPTY_REPORT = {"type": "count", "cypher": "RETURN 1"}, {"name": "Empty", "config": {}}
 PANEL = {"row": 0, "panel": 0}
 REPORT, SHARED_REPORT = {"report_id": "{report}"}, {"report_id": "{shared_report}"}
 PLUGIN, SKILL = {"plugin_id": "{plugin}"}, {"plugin_id": "{plugin}", "skill_id": "{skill}"}
@@ -188,6 +189,9 @@ ROUTES = {
     "POST /model-profiles/{model_profile}/test": Row(ADMIN, 200, {}),
     **managed_routes("/spaces", "space", read=VIEWER, write=EDITOR),
     **managed_routes("/reports", "report", read=VIEWER, write=EDITOR, private=True),
+    "POST /reports/check": Row(EDITOR, 200, {"yaml": "rows: []"}),
+    "POST /reports/preview": Row(EDITOR, 200, {"config": {"rows": [{"panels": [COUNT]}]}}),
+    "POST /reports/{report}/join": Row(EDITOR, 200, {"base": EMPTY_REPORT, "mine": EMPTY_REPORT}, private=True),
     "GET /reports/{shared_report}": Row(VIEWER),
     "POST /reports/{shared_report}/run_panel": Row(VIEWER, 200, PANEL),
     "POST /reports/{shared_report}/set_dashboard": Row(EDITOR, 200, {}),

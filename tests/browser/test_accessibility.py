@@ -42,6 +42,9 @@ def test_axe_finds_nothing(browse, alice, thread_id, theme):
     open_everything(page, thread_id)
     page.locator("#account-menu summary").click()
     assert findings(page) == []
+    page.goto("/app/reports/new")
+    expect(page.locator(".starter").first).to_be_visible()
+    assert findings(page) == []
 
 
 def test_it_fits_a_phone_and_its_drawer_works_by_keyboard(browse, alice, thread_id):

@@ -1,4 +1,5 @@
 import csv
+import re
 
 from playwright.sync_api import expect
 
@@ -92,14 +93,19 @@ def test_text_stays_text_on_the_page_and_in_a_spreadsheet(page, alice):
     assert columns == [("'+text", "'=1+1", "' @SUM(A1)", "'-2", texts[3]), ("n", "-2", "-2", "-2", "-2")]
 
 
-def test_an_editor_edits_and_restores_a_report(page, alice):
+def test_an_editor_edits_and_restores_a_report(page, alice, console):
     page.goto(f"/app/reports/{make_report(alice)}/edit")
+    button(page, "YAML").click()
     box = page.get_by_label("Configuration")
+    console.allow("status of 400")
     box.fill("rows:\n- panels:\n  - type: count\n    cyper: RETURN 2")
     button(page, "Save").click()
-    expect(page.locator(".errorlist")).to_contain_text("Line 4: rows[0].panels[0].cyper")
+    expect(page.get_by_role("alert")).to_contain_text("Line 4: rows[0].panels[0].cyper")
+    page.reload()
+    expect(box).to_have_value(re.compile("cyper"))
     box.fill(box.input_value().replace("cyper", "cypher"))
     button(page, "Save").click()
+    expect(page.locator(".standing")).to_contain_text("Version 2")
     expect(page.locator(".figure")).to_have_text("2")
     choose(page, "Versions")
     button(page, "Restore version 1").click()

@@ -69,26 +69,6 @@ def test_a_stale_tab_does_not_lift_a_plugins_limits(tabs, admin):
     assert (saved["enabled"], saved["groups"], saved["skills_off"]) == (False, ["seizu-admin"], ["triage"])
 
 
-def test_two_edits_of_a_report_are_joined_and_leaving_asks(page, alice):
-    report = make_report(alice, {"type": "markdown", "markdown": "First"}, {"type": "markdown", "markdown": "Second"})
-    config = alice.get(f"/reports/{report}").json()["config"]
-    page.goto(f"/app/reports/{report}/edit")
-    box = page.get_by_label("Configuration")
-    box.click()
-    box.fill(box.input_value().replace("First", "Mine"))
-    asked = []
-    page.once("dialog", lambda dialog: (asked.append(dialog.type), dialog.dismiss()))
-    page.get_by_role("link", name="Cancel").click(no_wait_after=True)
-    config["rows"][0]["panels"][1]["markdown"] = "Theirs"
-    alice.patch(f"/reports/{report}", json={"config": config}).raise_for_status()
-
-    press(page, "Save")
-    expect(page.get_by_role("alert").locator("ins")).to_contain_text("markdown: Theirs")
-    assert asked == ["beforeunload"]
-    press(page, "Save")
-    expect(page.locator(".panels")).to_contain_text("MineTheirs")
-
-
 def test_a_stale_dialog_does_not_share_a_report_again(page, alice, console):
     report = make_report(alice, space_id=make_space(alice))
     page.goto(f"/app/reports/{report}")
@@ -124,7 +104,11 @@ def test_a_stale_schedule_form_keeps_both_edits(page, alice, console):
 def test_a_save_that_is_sent_twice_makes_one_object(page, alice, console):
     page.goto("/app/reports/new")
     page.get_by_label("Name").fill("Once")
-    page.locator("main form").evaluate(SEND_TWICE)
+    page.route("**/api/v1/reports", lambda route: (route.fetch(), route.abort()), times=1)
+    press(page, "Save")
+    expect(page.get_by_role("alert")).to_contain_text("could not be reached")
+    press(page, "Save")
+    expect(page.get_by_role("heading", level=1)).to_have_text("Once")
     assert len(alice.get("/reports").json()["reports"]) == 1
 
     page.goto("/accounts/tokens/")

@@ -107,7 +107,9 @@ def test_saving_any_form_untouched_changes_nothing(browse, admin):
             before = admin.get(f"/{route}/{row_id}").json()
             save(f"/admin/{model}/{row_id}/change/")
             if route == "reports":
-                save(f"/app/reports/{row_id}/edit")
+                page.goto(f"/app/reports/{row_id}/edit")
+                page.get_by_role("button", name="Save", exact=True).click()
+                page.wait_for_url(f"**/app/reports/{row_id}")
             assert exactly(admin.get(f"/{route}/{row_id}").json()) == exactly(before)
             if route == "scheduled-queries":
                 save(f"/admin/{model}/{row_id}/change/", params="added: 1", key_columns=", added")

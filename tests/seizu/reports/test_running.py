@@ -2,7 +2,7 @@ import pytest
 
 from seizu.accounts.models import AuditEvent
 from seizu.graph.backend import QueryError, Rows
-from seizu.reports.running import shaped
+from seizu.reports.shapes import shaped
 from tests.support.gate import take_away
 from tests.support.reports import COUNT, config_of, make_report, run_panel, seed_sample
 

@@ -149,7 +149,6 @@ def test_what_was_typed_outlives_the_deletion_of_its_row(root, admin):
     typed = {
         f"/admin/profiles/spendcap/{cap.pk}/change/": {"limit_usd": "9"},
         f"/admin/reports/report/{report}/change/": {"name": "In the admin"},
-        f"/app/reports/{report}/edit": {"name": "In the app"},
         "/admin/skills/plugin/acme/skills/triage/": {"body": "Typed."},
     }
     forms = [Form.at(root, path).fill(**values) for path, values in typed.items()]
@@ -162,9 +161,7 @@ def test_what_was_typed_outlives_the_deletion_of_its_row(root, admin):
         again.save()
     assert SpendCap.objects.get().limit_usd == 9
     reports = [admin.get(f"/reports/{each['report_id']}").json() for each in admin.get("/reports").json()["reports"]]
-    assert {each["name"]: each["config"] for each in reports} == dict.fromkeys(
-        ["In the admin", "In the app"], config_of()
-    )
+    assert {each["name"]: each["config"] for each in reports} == {"In the admin": config_of()}
     assert admin.get("/plugins/acme/skills/triage").json()["body"] == "Typed."
 
 
