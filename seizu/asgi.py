@@ -35,6 +35,7 @@ from seizu.core.rest import Receive, Scope, Send, header, send_json, send_proble
 from seizu.core.threads import RequestThreads, client_gone
 
 _THREADS = 48
+_PANEL_THREADS = 6
 _AT_A_TIME = 4
 _STALL_SECONDS = 1
 _PROBE_SECONDS = 3
@@ -47,8 +48,8 @@ class PooledHandler(ASGIHandler):
     streamed export in memory. Creating a chat session cost 17 ms of CPU with it, and 8 to 11 ms with this.
     """
 
-    def __init__(self) -> None:
-        self._threads = RequestThreads(_THREADS)
+    def __init__(self, threads: int = _THREADS) -> None:
+        self._threads = RequestThreads(threads)
         self.load_middleware(is_async=False)
 
     async def __call__(self, scope: Any, receive: Any, send: Any) -> None:
@@ -179,6 +180,8 @@ def _routes() -> ProtocolTypeRouter:
     http: list[Any] = [("healthz", healthz), ("readyz", readyz)]
     http += [(f"api/v1/{route}", application) for route, application in http]
     http += [("api/v1/mcp", mcp), ("api/v1/mcp/", mcp)]
+    # A report's readers send hundreds of requests at once, and no other request should be in line behind those.
+    http.append(("api/v1/reports/<str:row_id>/run_panel", PooledHandler(_PANEL_THREADS)))
     sockets: list[Any] = []
     if config.CHAT_ENABLED:
         http.append(("api/v1/chat/turns/<str:turn_id>/stream", event_stream))

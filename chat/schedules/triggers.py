@@ -30,7 +30,7 @@ from pydantic import AfterValidator, BeforeValidator, Field, StringConstraints, 
 from chat.runs import ScheduledChat
 from chat.schedules.models import ScheduledQuery, Trigger, Workflow
 from seizu.core import runtime
-from seizu.core.db import OUTAGE, release_connection, single_write
+from seizu.core.db import OUTAGE, release_connection, single_write, unsynced
 from seizu.core.errors import Problem
 from seizu.core.storable import Json, to_json
 from seizu.core.text import choose_among
@@ -333,7 +333,7 @@ class _Entry(ModelEntry):  # type: ignore[misc]
     def save(self) -> None:
         """Write only beat's own counts. The library rewrites the whole row, which could undo a worker's claim."""
         counts = {"last_run_at": self.model.last_run_at, "total_run_count": self.model.total_run_count}
-        with single_write():
+        with unsynced(), single_write():
             PeriodicTask.objects.filter(pk=self.model.pk).update(**counts)
 
 
@@ -346,7 +346,7 @@ class Scheduler(DatabaseScheduler):  # type: ignore[misc]
         """Load only the tasks that come due before the library next reloads them all."""
         self._loaded_change = PeriodicTasks.last_change()
         horizon = timezone.now() + timedelta(seconds=2 * SCHEDULE_SYNC_MAX_INTERVAL)
-        return super().enabled_models_qs().exclude(start_time__gt=horizon)
+        return super().enabled_models_qs().exclude(start_time__gt=horizon).prefetch_related("interval")
 
     def schedule_changed(self) -> bool:
         """Look for changes once a second at most.

@@ -237,7 +237,8 @@ class EmbeddedBackend:
             stderr=asyncio.subprocess.DEVNULL,
             env={name: os.environ[name] for name in _INHERITED if name in os.environ},
             limit=2**30,
-            start_new_session=True,
+            # Out of Ctrl-C's reach. A session of its own would get as much CPU as the whole server.
+            process_group=0,
         )
         return _Engine(manifest.file, process)
 

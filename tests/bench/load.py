@@ -16,6 +16,8 @@ import time
 from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
 
+import httpx
+
 from tests.support.client import Person
 from tests.support.deployment import Deployment
 from tests.support.model import ScriptedModel, call, say, text_of
@@ -144,7 +146,7 @@ class Team:
             try:
                 work(person)
             except Exception as error:
-                self.errors.append(repr(error)[:300])
+                self.errors.append(error.response.text if isinstance(error, httpx.HTTPStatusError) else repr(error))
             self.over.wait(random.uniform(pause / 2, 1.5 * pause))
 
     def rush_hour(self):
@@ -200,7 +202,8 @@ def run(folder, size):
         usual = f"{statistics.median(idle[name]):.3f}" if name in idle else ""
         print(f"{name:<32}{len(seconds):>6}{usual:>8}", *(f"{each:>7.3f}" for each in spread(seconds)))
     slow = [name for name in WATCHED if max(loaded[name]) > max(3 * statistics.median(idle[name]), 0.5)]
-    print(*team.errors, *(f"Too slow: {name}" for name in slow), sep="\n")
+    print(*(f"{count} times: {error[:300]}" for error, count in Counter(team.errors).items()), sep="\n")
+    print(*(f"Too slow: {name}" for name in slow), sep="\n")
     return not (outcomes or team.errors or slow)
 
 

@@ -20,6 +20,7 @@ from tests.support.programs import eventually, free_port
 from tests.support.scheduled_queries import Query
 from tests.support.schedules import HOURLY, Scheduled, tick
 from tests.support.turns import ago, change, die, steady_database
+from tests.support.visitor import Visitor
 
 TO_HOOK = {"type": "deliver", "destination": "Hook"}
 
@@ -168,7 +169,7 @@ def test_chats_leave_room_for_people_and_their_owners_take_turns(alice, bob, mod
 
 
 def test_a_chat_is_tried_again_after_its_provider_or_its_worker_failed(alice, model, told, monkeypatch):
-    Scheduled(alice, destinations=["Hook"])
+    digest = Scheduled(alice, destinations=["Hook"])
     with monkeypatch.context() as stopping:
         stopping.setattr(Runner, "accepting", False)
         tick()
@@ -178,6 +179,9 @@ def test_a_chat_is_tried_again_after_its_provider_or_its_worker_failed(alice, mo
     with steady_database():
         sweep()
     assert told() == []
+    with Visitor(alice.address) as visitor:
+        visitor.sign_in_as(alice.user)
+        assert "It will be tried again" in visitor.open(f"/app/scheduled-chats/{digest.id}").text
     model.script(fail(400), fail(400))
     for _ in range(4):
         retry(days=1)

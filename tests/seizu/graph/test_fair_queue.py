@@ -147,20 +147,27 @@ def test_the_time_limit_starts_when_a_query_runs_and_too_long_a_wait_is_busy(ali
     assert answer.result() == [1]
 
 
+def web_threads():
+    return {thread for thread in threading.enumerate() if thread.name == "web"}
+
+
 def test_more_readers_than_threads_share_one_run_and_hold_up_nobody(alice, bob, model, configure, in_background):
     report = make_report(alice, {"type": "count", "cypher": "RETURN rand() AS total"})
     model.script(call("graph__query", query="RETURN 1"))
     with graph_is_full(configure):
         turn_id = bob.begin(bob.new_session(), "How many?")
-        panels = [in_background(run_panel, alice, report) for _ in range(60)]
+        panels = [in_background(run_panel, alice, report) for _ in range(10)]
+        queries = [in_background(column, alice, "RETURN rand()") for _ in range(50)]
         eventually(lambda: waiting_for_the_graph() == 61)
         assert len(bob.get("/chat/sessions").json()["sessions"]) == 1
         bob.stop(turn_id)
         assert bob.read(turn_id).finish["status"] == "canceled"
         assert waiting_for_the_graph() == 60
+        waiting = web_threads()
     assert len({panel.result().json()["rows"][0]["total"] for panel in panels}) == 1
-    assert AuditEvent.objects.filter(action="report.query", outcome="ok").count() == 60
-    eventually(lambda: sum(thread.name == "web" for thread in threading.enumerate()) <= 48)
+    assert len({answer.result()[0] for answer in queries}) == 1
+    assert AuditEvent.objects.filter(action="report.query", outcome="ok").count() == 10
+    eventually(lambda: len(waiting - web_threads()) >= 50)
 
 
 @contextmanager
