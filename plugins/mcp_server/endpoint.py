@@ -73,5 +73,5 @@ def _authenticate(authorization: str, origin: str) -> Peer:
         refusal.headers["WWW-Authenticate"] = f'Bearer {error}resource_metadata="{metadata}", scope="mcp"'
         raise
     caller = Caller(Actor.of(token.user, "mcp"), session_id=token_session(token))
-    count_request(token.user_id, authorization)
+    count_request(token.user_id, token.pk)
     return Peer(caller, permissions_of(token.user_id), origin)

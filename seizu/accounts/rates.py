@@ -12,7 +12,6 @@ from typing import TYPE_CHECKING
 
 from rest_framework.throttling import BaseThrottle
 
-from seizu.accounts.tokens import bearer_credential
 from seizu.config import config
 from seizu.core.errors import OverLimit
 
@@ -28,11 +27,11 @@ _spent_until: dict[tuple[str, Hashable], float] = {}
 _lock = threading.Lock()
 
 
-def count_request(user_id: int, authorization: str) -> None:
+def count_request(user_id: int, token_id: Hashable) -> None:
     """Count a request, or refuse it. One that is refused is not counted, so a token cannot use up its user's rate."""
     rates: dict[tuple[str, Hashable], int] = {("user", user_id): config.API_USER_REQUESTS_PER_MINUTE}
-    if credential := bearer_credential(authorization):
-        rates["token", credential] = config.API_TOKEN_REQUESTS_PER_MINUTE
+    if token_id is not None:
+        rates["token", token_id] = config.API_TOKEN_REQUESTS_PER_MINUTE
     with _lock:
         now, spent = time.monotonic(), {}
         for caller, rate in rates.items():
@@ -51,5 +50,5 @@ def count_request(user_id: int, authorization: str) -> None:
 class CallerThrottle(BaseThrottle):
     def allow_request(self, request: "Request", view: "APIView") -> bool:
         if request.user.pk is not None:
-            count_request(request.user.pk, request.META.get("HTTP_AUTHORIZATION", ""))
+            count_request(request.user.pk, getattr(request.auth, "pk", None))
         return True
