@@ -98,6 +98,7 @@ INSTALLED_APPS = [
     "seizu.delivery",
     "seizu.findings",
     "seizu.reports",
+    "seizu.console",
     "profiles",
     "confirmations",
     "plugins.skills",

@@ -27,6 +27,7 @@ from confirmations import api as confirmation_views
 from plugins.external import api as connection_views
 from seizu.accounts.access import GuardedView
 from seizu.config import config
+from seizu.console import views as console_views
 from seizu.core.db import OUTAGE
 from seizu.core.errors import NotFound, Problem, database_unavailable
 from seizu.core.rest import Shape, problem_response
@@ -92,6 +93,7 @@ api: list[URLPattern | URLResolver] = [
     path("", include("plugins.skills.api")),
     path("", include("plugins.knowledge.resource")),
     path("", include("confirmations.api")),
+    path("", include(console_views.api)),
     path("", include(report_editor.api)),
     path("", include(report_views.api)),
     path("", include("seizu.findings.api")),
@@ -104,6 +106,7 @@ api: list[URLPattern | URLResolver] = [
 ]
 pages: list[URLPattern | URLResolver] = [
     path("", include(confirmation_views.pages)),
+    path("", include(console_views.pages)),
     path("", include(report_editor.pages)),
     path("", include(report_views.pages)),
     path("", include(deliveries.pages)),

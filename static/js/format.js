@@ -13,6 +13,17 @@ export function textOf(value) {
   return typeof value === "string" ? value : JSON.stringify(value);
 }
 
+const FOR_A_MODEL = [
+  [": say undetermined.", ", so this result says nothing about it."],
+  ["Look it up with graph__schema", "Look among the graph's names"],
+  ["a label from graph__schema", "one of the graph's labels"],
+  [", or ask graph__explain for the plan", ""],
+  [" rules__run says why.", ""],
+];
+
+/** A warning without what it tells a model to do. */
+export const inPlainWords = (warning) => FOR_A_MODEL.reduce((text, [said, plain]) => text.replace(said, plain), warning);
+
 /** A quantity for reading. A small one keeps its digits, so that it never shows as 0. */
 export function quantity(value) {
   if (value == null) return "no value";

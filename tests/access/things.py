@@ -84,6 +84,10 @@ class Things:
     def plugin(self):
         return install(self._owner, plugin(files={"plugin.json": manifest(self.fill("p{fresh}"))}))["plugin_id"]
 
+    def past_query(self):
+        self._owner.post("/query-history", json=self.fill({"query": "RETURN '{fresh}'"})).raise_for_status()
+        return self._owner.get("/query-history").json()["queries"][0]["query_id"]
+
     def query_run(self):
         query_id = self.fill("{scheduled_query}")
         return Run.objects.create(kind="query", schedule_id=query_id, cause="clock", status="skipped").pk

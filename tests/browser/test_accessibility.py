@@ -42,9 +42,10 @@ def test_axe_finds_nothing(browse, alice, thread_id, theme):
     open_everything(page, thread_id)
     page.locator("#account-menu summary").click()
     assert findings(page) == []
-    page.goto("/app/reports/new")
-    expect(page.locator(".starter").first).to_be_visible()
-    assert findings(page) == []
+    for path, drawn in [("/app/reports/new", ".starter strong"), ("/app/query-console", "#label-list button")]:
+        page.goto(path)
+        expect(page.locator(drawn).nth(1)).to_be_visible()
+        assert findings(page) == []
 
 
 def test_it_fits_a_phone_and_its_drawer_works_by_keyboard(browse, alice, thread_id):

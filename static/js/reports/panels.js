@@ -1,7 +1,7 @@
 // A report's inputs and panels, for its page and its editor.
 import { api } from "../api.js";
 import { button, byId, el, icon, notice, svg } from "../dom.js";
-import { isNumber, numberOf, percentage, quantity, textOf } from "../format.js";
+import { inPlainWords, isNumber, numberOf, percentage, quantity, textOf } from "../format.js";
 import { blocksOf, isShown, renderBlock } from "../markdown.js";
 import { accessNotes, accessView, isAccess, stepGraph } from "../results/access.js";
 import { barChart, pieChart, timeChart } from "../results/charts.js";
@@ -199,6 +199,8 @@ class Result {
     const inputs = Object.fromEntries(this.inputs.map((input, index) => [input.id, values[index]]));
     const result = await this.run({ inputs }, isLatest);
     if (!result) return [];
+    result.warnings = result.warnings.map(inPlainWords);
+    result.not_checked &&= result.not_checked.map(inPlainWords);
     result.warnings.unshift(...(await Promise.all(this.inputs.map((input) => input.warning()))).filter(Boolean));
     const state = result.truncated ? "cut" : result.rows.length ? "drawn" : "empty";
     if (isAccess(result) && (this.type === "table" || state === "empty")) return [state, accessView(result, this.panel.title)];

@@ -1,6 +1,7 @@
 // A query with its result. It can be copied, edited and run again beside the original, or saved as a report's panel.
 import { api, holds, newKey, pagesOf, parseJson } from "../api.js";
 import { button, el, icon, notice } from "../dom.js";
+import { parseExactly } from "../fields.js";
 import { isMap, isNumber, textOf, valueAt } from "../format.js";
 import { highlighted } from "../highlight.js";
 import { copyButton, openDialog } from "../widgets.js";
@@ -31,7 +32,7 @@ export function resultView(result, name) {
 }
 
 /** A drawing would hide any plain value. */
-const hasOnlyMaps = (row) => Object.values(row).flat().every((value) => value === null || isMap(value));
+export const hasOnlyMaps = (row) => Object.values(row).flat().every((value) => value === null || isMap(value));
 
 const paramsText = (params) => (Object.keys(params ?? {}).length ? JSON.stringify(params) : "");
 
@@ -69,7 +70,7 @@ export function queryView(asked, result, addToChat, isForModel) {
   );
 }
 
-function saveControls(asked, result) {
+export function saveControls(asked, result) {
   if (!result || !holds("reports:write")) return [];
   const saved = el("span.muted", { role: "status" });
   const say = ({ name, url }) => saved.replaceChildren("Saved to ", el("a", { href: url, target: "_blank" }, name));
@@ -134,10 +135,12 @@ function typesFor({ columns, rows }) {
   const columnsThat = (test) => columns.filter((column) => rows.length && rows.every((row) => test(valueAt(row, column)))).length;
   const [numbers, texts] = [columnsThat(isNumber), columnsThat((value) => typeof value === "string")];
   const isChart = columns.length === 2 && numbers === 1 && texts === 1;
+  const isSeries = numbers > 0 && numbers === columns.length - 1 && rows.every((row) => /^\d{4}-\d\d(?:$|-\d\d)/.test(valueAt(row, columns[0])));
   return [
     graphIn(rows).links.length && ["graph", "Graph"],
     rows.length === 1 && columns.length === 1 && numbers && ["count", "Number"],
     ["table", "Table"],
+    isSeries && ["time", "Time chart"],
     isChart && ["bar", "Bar chart"],
     isChart && ["pie", "Pie chart"],
   ].filter(Boolean);
@@ -169,7 +172,7 @@ function sentAgain({ rows = [] }, panel) {
 async function save({ report: id, caption, type }, { query, params }, key) {
   const panel = { type, caption, cypher: query, params: Object.entries(params ?? {}).map(([name, value]) => ({ name, value })) };
   if (!id) return api("POST", "/reports", { name: caption, config: { rows: [{ panels: [panel] }] }, idempotency_key: key });
-  const report = await api("GET", `/reports/${id}`);
+  const report = await api("GET", `/reports/${id}`, undefined, { parse: parseExactly });
   const { config, version } = report;
   if (sentAgain(config, panel)) return report;
   const rows = [...(config.rows ?? []), { panels: [panel] }];
