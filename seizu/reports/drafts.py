@@ -89,12 +89,13 @@ class Joining:
     def report(self, base: Json, mine: Json, theirs: Json) -> Json:
         """Each side is `{name, config}`."""
         sides = (base, mine, theirs)
-        name = self._part("the report's name", *(side["name"] for side in sides), join=_never)
+        name = self._part("the report's name", base["name"], mine["name"], theirs["name"], _never)
         configs = [outline_of(side["config"]) for side in sides]
         inputs = self._items(self._input, *(config["inputs"] for config in configs))
+        was, own, other = (config["queries"] for config in configs)
         queries = {
-            key: self._part(f"the query “{key}”", *(config["queries"].get(key) for config in configs), join=_never)
-            for key in sorted({key for config in configs for key in config["queries"]})
+            key: self._part(f"the query “{key}”", was.get(key), own.get(key), other.get(key), _never)
+            for key in sorted(was | own | other)
         }
         rows = self._items(self._row, *(config["rows"] for config in configs))
         joined = {"inputs": inputs, "queries": {key: text for key, text in queries.items() if text}, "rows": rows}

@@ -22,7 +22,7 @@ from seizu.reports import drafts
 from seizu.reports.models import FINDINGS_SHOWN_AS
 from seizu.reports.resource import REPORTS
 from seizu.reports.running import QUESTIONS, run_draft
-from seizu.reports.views import PanelRows, PanelView, directory
+from seizu.reports.views import PanelRows, RunningView, directory
 from seizu.resources.api import page_for
 from seizu.resources.registry import Who
 from seizu.resources.spec import MAX_BYTES, Spec, parse
@@ -165,7 +165,7 @@ class JoinedDraft(BaseModel, defer_build=True):
     clashes: list[Json]
 
 
-class _DraftView(PanelView):
+class _DraftView(RunningView):
     def required_permission(self) -> str:
         return "reports:write"
 

@@ -141,10 +141,16 @@ class PanelRows(ReportRows):
     total: int | None = None
 
 
-class PanelView(ResourceView):
+class RunningView(ResourceView):
     def required_permission(self) -> str:
         return "reports:read"
 
+    def answer(self, running: Coroutine[Any, Any, Json]) -> Response:
+        with asking(Asker(self.who.user_id, is_waiting_in_person=True)):
+            return Response(runtime.run(running))
+
+
+class PanelView(RunningView):
     @extend_schema(operation_id="reports_run_panel", tags=["reports"], request=PanelRequest, responses=PanelRows)
     def post(self, request: Request, row_id: str) -> Response:
         """Run a panel's stored query. 400 `wrong_shape` if its rows do not fit the panel's type.
@@ -153,12 +159,8 @@ class PanelView(ResourceView):
         """
         return self.answer(run_panel(self.who, row_id, Limits(), **PanelRequest.read(request.data)))
 
-    def answer(self, running: Coroutine[Any, Any, Json]) -> Response:
-        with asking(Asker(self.who.user_id, is_waiting_in_person=True)):
-            return Response(runtime.run(running))
 
-
-class OptionsView(PanelView):
+class OptionsView(RunningView):
     @extend_schema(operation_id="reports_options", tags=["reports"], request=OptionsRequest, responses=ReportRows)
     def post(self, request: Request, row_id: str) -> Response:
         """List the choices of an autocomplete input, up to 5,000."""

@@ -39,7 +39,7 @@ function argumentsFor({ accounts, owners, kinds, findings }) {
     by_day: [severity, { name: "days", label: "Period", isNumber: true, options: [["", "90 days"], ["7", "7 days"], ["30", "30 days"], ["365", "A year"]] }],
     one: [{ name: "key", label: "Finding", isNeeded: true, options: [["", "Choose one"], ...findings], unknown: "The one chosen before" }],
     exposed: [{ name: "kind", label: "Kind", options: [["", "Any"], ...named(...kinds)] }, account, { name: "port", label: "Port", isNumber: true }],
-    who_can: [{ name: "resource", label: "Resource", isNeeded: true, hint: "The name, id or ARN of a bucket, secret, role or the like." }, { name: "action", label: "Action", options: [["", "The usual one for its kind"], ...named("read", "write", "assume")] }],
+    who_can: [{ name: "resource", label: "Resource", isNeeded: true, hint: "The name, id or ARN of a bucket, secret, role or the like." }, { name: "action", label: "Action", options: [["", "The usual one"], ...named("read", "write", "assume")] }],
     reach: [{ name: "source", label: "From", isNeeded: true, hint: "The name, id or ARN of an instance, function, user or role, or “outside” for all third parties." }],
     admins: [account],
     paths: [{ name: "source", label: "From", hint: "A name, id or ARN. Empty for the internet." }, target],
@@ -71,7 +71,7 @@ function refill(box, children) {
 export class PanelForm {
   #fields = el("div.form-fields");
   #parameters = el("div.whole");
-  #preview = el("div.form-preview", { role: "group", "aria-label": "Preview" });
+  #preview = el("div");
   #timer;
   #latest;
 
@@ -90,7 +90,12 @@ export class PanelForm {
     }
     this.#build();
     this.#draw();
-    await openForm(this.draft, this, isNew ? "New panel" : "Edit the panel", el("div.form-and-preview", this.#fields, this.#preview));
+    // The report's inputs come along, since the preview may wait for them.
+    const { element: inputs } = this.previewer;
+    const home = inputs.parentElement;
+    const preview = el("div.form-preview", { role: "group", "aria-label": "Preview" }, inputs, this.#preview);
+    await openForm(this.draft, this, isNew ? "New panel" : "Edit the panel", el("div.form-and-preview", this.#fields, preview));
+    home.prepend(inputs);
     clearTimeout(this.#timer);
   }
 
