@@ -158,6 +158,7 @@ TEMPLATES = [
             ],
             "libraries": {
                 "admin_crumbs": "seizu.accounts.admin",
+                "explorer": "seizu.explore.links",
                 "lapse_notices": "seizu.accounts.pages",
                 "failed_deliveries": "chat.schedules.deliveries",
             },

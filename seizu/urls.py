@@ -111,6 +111,7 @@ pages: list[URLPattern | URLResolver] = [
     path("", include(report_views.pages)),
     path("", include(deliveries.pages)),
     path("", include("seizu.findings.pages")),
+    path("", include("seizu.explore.pages")),
 ]
 if config.CHAT_ENABLED:
     api.append(path("", include("plugins.external.api")))

@@ -32,12 +32,15 @@ def row_of(
     row |= {"account_name": estate.account_name(asset.account) or None, "grade": str(grade)}
     if node in estate.store_ids:
         row["sensitive"] = node in estate.sensitive
-    return row | more | {"steps": [_step(estate, edge, without) for edge in edges]}
+    return row | more | {"steps": [step_of(estate, edge, without, is_first=not n) for n, edge in enumerate(edges)]}
 
 
-def _step(estate: Estate, edge: Edge, without: Collection[str]) -> Row:
-    step = {"from": estate.assets[edge.source].name, "to": estate.assets[edge.target].name, "to_id": edge.target}
-    step |= {"how": edge.how, "because": edge.reason(without)}
+def step_of(estate: Estate, edge: Edge, without: Collection[str] = (), *, is_first: bool = True) -> Row:
+    """Word a step. Models read many, so it leaves out a grade that is `likely`, and what the step before has said."""
+    source, target = estate.assets[edge.source], estate.assets[edge.target]
+    step = {"from": source.name} | ({"from_id": source.id, "from_kind": source.kind} if is_first else {})
+    step |= {"to": target.name, "to_id": target.id, "to_kind": target.kind}
+    step |= {"how": edge.how, "because": edge.reason(without)} | ({"grade": str(edge.grade)} if edge.grade else {})
     return step | ({"fix": causes[0].id} if (causes := edge.causes(without)) else {})
 
 

@@ -28,6 +28,7 @@ What = Literal["exposure", "administrator", "grant", "asset"]
 TOPICS: tuple[str, ...] = get_args(What)
 
 _CAUSES_SHOWN = 20
+_CHANGES_OF_ONE = 50
 _COLUMNS = ["sync_id", "key", "what", "asset_id", "asset_name", "asset_kind", "account", "before", "after", "doubt"]
 
 
@@ -165,6 +166,17 @@ def changes_to(asset_ids: Sequence[str], version: str) -> list[Json]:
     accounts = Estate.objects.values_list("accounts", flat=True).first() or {}
     rows = [row for change in found.order_by("pk")[:200] if (row := _net([change], accounts))]
     return sorted(rows, key=lambda row: (row["id"] != asset_ids[0], TOPICS.index(row["what"])))[:_CAUSES_SHOWN]
+
+
+def changes_of(asset_ids: Sequence[str]) -> list[Json]:
+    """List the latest changes to one asset, which may go by several ids, newest first."""
+    found = Change.objects.filter(asset_id__in=asset_ids).select_related("sync").order_by("-pk")[:_CHANGES_OF_ONE]
+    accounts = Estate.objects.values_list("accounts", flat=True).first() or {}
+    return [row for change in found if (row := _net([change], accounts))]
+
+
+def for_a_page(rows: list[Json]) -> list[Json]:
+    return [row | {"at": datetime.fromisoformat(row["at"]), "change": row["change"].replace("_", " ")} for row in rows]
 
 
 def changes_since(since: datetime | None, kind: str = "", account: str = "", most: int = 0) -> Json:

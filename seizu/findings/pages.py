@@ -133,10 +133,6 @@ def by_fix(request: HttpRequest, who: Who) -> HttpResponse:
     return render(request, "findings/fixes.html", context | {"fixes": listing.show_fixes(found, page), "page": page})
 
 
-def _timed(rows: list[Json]) -> list[Json]:
-    return [row | {"at": datetime.fromisoformat(row["at"]), "change": row["change"].replace("_", " ")} for row in rows]
-
-
 @require_safe
 @_page
 def changes(request: HttpRequest, who: Who) -> HttpResponse:
@@ -148,7 +144,8 @@ def changes(request: HttpRequest, who: Who) -> HttpResponse:
         status = 200 if problem.code == "no_history" else 400
         return render(request, "findings/changes.html", context | {"fault": problem.message}, status=status)
     times = {name: datetime.fromisoformat(found[name]) for name in ("compared_with", "as_of")}
-    return render(request, "findings/changes.html", context | {"found": found | times, "rows": _timed(found["rows"])})
+    context |= {"found": found | times, "rows": history.for_a_page(found["rows"])}
+    return render(request, "findings/changes.html", context)
 
 
 def _show(request: HttpRequest, who: Who, finding_id: str, refusal: str = "") -> HttpResponse:
@@ -157,7 +154,7 @@ def _show(request: HttpRequest, who: Who, finding_id: str, refusal: str = "") ->
     context |= {
         "finding": shown,
         "is_closed": finding.status in CLOSED,
-        "opened_by": _timed(shown["opened_by"]),
+        "opened_by": history.for_a_page(shown["opened_by"]),
         "rows": [it | {"row": [(name, as_text(value)) for name, value in it["row"].items()]} for it in shown["rows"]],
         "refusal": refusal,
     }

@@ -17,6 +17,7 @@ from seizu.exposure.edges import Cause, Edge, Grade
 from seizu.exposure.estate import Estate
 from seizu.exposure.facts import Asset
 from seizu.exposure.network import Exposure, Ports, listed
+from seizu.exposure.rows import step_of
 from seizu.exposure.snapshots import Snapshot
 from seizu.findings.describing import ACCESS, MOST_WEIGHT, Description, Subject, Verdicts, digest
 from seizu.findings.models import Severity
@@ -364,9 +365,7 @@ class _Assessor:
     # In words
 
     def _step_of(self, edge: Edge) -> Json:
-        source, target = self._estate.assets[edge.source], self._estate.assets[edge.target]
-        ends = {"from": source.name, "to": target.name, "to_id": target.id, "to_kind": target.kind}
-        return ends | {"how": edge.how, "because": edge.reason()}
+        return step_of(self._estate, edge) | {"grade": str(edge.grade)}
 
     def _path(self, edges: Sequence[Edge]) -> Json:
         end = self._estate.assets[edges[-1].target]

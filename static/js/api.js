@@ -60,6 +60,12 @@ export async function api(method, path, body, { etag, parse, ...options } = {}) 
   return answer;
 }
 
+/** Ask a route under `/app` that serves one of the pages with JSON. */
+export async function askPage(path, body) {
+  const headers = { "X-CSRFToken": csrfToken(), "Content-Type": "application/json" };
+  return parseJson(await fetchText(`/app${path}`, { method: "POST", headers, body: JSON.stringify(body) }));
+}
+
 /** Send a file as the body. It has no time limit, since a line can be slow; `signal` ends it. */
 export function upload(path, file, signal) {
   const headers = { "X-CSRFToken": csrfToken(), "Content-Type": "application/octet-stream" };

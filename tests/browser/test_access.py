@@ -64,7 +64,9 @@ def test_a_panel_is_not_green_over_what_was_not_checked(page, alice, import_grap
     expect(buckets.locator(".figure > *")).to_have_text(["2", "Over the limit of 0"])
     expect(snapshots.locator(".figure > *")).to_have_text(["0"])
     expect(snapshots.locator(".access-notes li").first).to_be_visible()
-    expect(graph.locator(".node", has_text="booking-api")).to_have_count(3)  # Its balancer, itself and its role.
+    graph.get_by_text("row by row").click()
+    sources = graph.locator("td:first-child", has_text="booking-api").locator(".muted")
+    expect(sources).to_have_text(["load balancer", "instance", "role"])
     expect(table.locator(".access-steps > li").last).to_contain_text("larkspur-data-lake")
     expect(fixes.locator(".access-change").first).to_contain_text("It cuts")
     assert findings(page) == []

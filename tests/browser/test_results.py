@@ -77,7 +77,7 @@ def test_an_identifier_leads_to_its_row_from_any_later_page(chat, model, configu
     expect(chat.page.locator(".plan")).to_have_count(0)
     cell = chat.page.locator("td.is-cited")
     for _ in ("as it came", "sorted"):
-        chat.page.get_by_role("link", name=LOG4SHELL).click()
+        chat.texts.get_by_role("link", name=LOG4SHELL, exact=True).click()
         expect(cell).to_have_text(LOG4SHELL)
         expect(cell).to_be_in_viewport()
         expect(cell).to_be_focused()
@@ -94,7 +94,7 @@ def test_a_delegations_work_is_inside_its_call(chat, model, configure, tmp_path)
     model.script(call("sandbox__delegate", task="Look"), *work, say(f"It is {LOG4SHELL}."))
     chat.ask("Go")
     expect(chat.texts).to_have_text([f"It is {LOG4SHELL}."])
-    chat.page.get_by_role("link", name=LOG4SHELL).click()
+    chat.texts.get_by_role("link", name=LOG4SHELL, exact=True).click()
     expect(chat.page.locator(".tool .tool td.is-cited")).to_be_in_viewport()
     expect(chat.page.locator(".tool .tool .step-status").last).to_have_text("Exit 1")
     expect(chat.page.locator(".tool .markdown")).to_have_text("My report.")
@@ -121,10 +121,10 @@ def test_a_query_is_run_edited_drawn_and_saved_with_no_model(chat, model, consol
     editor.get_by_label("Cypher").fill(PATHS)
     editor.get_by_label("Parameters").fill('{"name": "search-tools"}')
     page.keyboard.press("Control+Enter")
-    expect(editor.locator(".node")).to_have_count(9)
+    expect(editor.locator(".node-graph summary")).to_contain_text("9 nodes and 8 links")
     chat.button("Add to the chat").click()
     expect(chat.answers).to_have_count(2)
-    expect(chat.answer.locator(".node")).to_have_count(9)
+    expect(chat.answer.locator(".node-graph summary")).to_contain_text("9 nodes and 8 links")
     chat.answer.get_by_role("button", name="Table").click()
     expect(chat.answer.locator("tbody tr")).to_have_count(8)
 
@@ -140,7 +140,7 @@ def test_a_query_is_run_edited_drawn_and_saved_with_no_model(chat, model, consol
         "href", Report.objects.get().get_absolute_url()
     )
     page.goto(Report.objects.get().get_absolute_url())
-    expect(page.locator(".panel .node")).to_have_count(9)
+    expect(page.locator(".panel .node-graph summary")).to_contain_text("9 nodes and 8 links")
     expect(page.locator(".panel tbody tr")).to_have_count(8)
     assert model.requests == []
 
@@ -153,7 +153,7 @@ def test_marks_and_a_querys_controls_pass_axe_in_both_themes(chat, model, unrepa
     chat.page.locator("a.cited").click()
     chat.button("Edit and run").click()
     chat.button("Run").click()
-    expect(chat.page.locator(".query-editor .node").first).to_be_visible()
+    expect(chat.page.locator(".query-editor canvas").first).to_be_visible()
     for theme in ("light", "dark"):
         chat.page.emulate_media(color_scheme=theme)
         assert findings(chat.page) == []

@@ -1,6 +1,7 @@
 // What the checks found in an answer: marks in its text, a summary under it, and the way from a name to its row.
 import { el, icon, notice } from "../dom.js";
 import { counted } from "../format.js";
+import { explorerIcon } from "../results/links.js";
 import { escapeRegExp } from "./tool.js";
 
 const MOST_NAMED = 12;
@@ -51,12 +52,15 @@ function markAll(root, pattern, wrap) {
 
 export function markEvidence(root, evidence, conversation) {
   const byText = new Map(evidence.map((entry) => [entry.text, entry]));
+  const unexplored = new Set(byText.keys());
   markAll(root, patternFor([...byText.keys()]), (text, node, before, after) => {
     const entry = byText.get(text);
     if (entry.kind === "name" && (/\w[-_/]$/.test(before) || /^[-_/@]\w/.test(after))) return null;
     // An account may be called "data". Amid other words, that is just the word.
     if (entry.source === "result" && /^\p{L}+$/u.test(text) && (/\p{L}/u.test(before) || /^ \p{L}/u.test(after))) return null;
-    return mark(entry, conversation, Boolean(node.parentElement.closest("a")));
+    const marked = mark(entry, conversation, Boolean(node.parentElement.closest("a")));
+    const isFirst = marked.href && !node.parentElement.closest("pre") && unexplored.delete(text);
+    return isFirst ? el("span", marked, explorerIcon(text)) : marked;
   });
 }
 

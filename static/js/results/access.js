@@ -1,16 +1,14 @@
 // An answer of the access model: graded rows with their steps, the near misses, and what was not checked.
 import { button, el, notice } from "../dom.js";
 import { counted, inZone, isMap, textOf } from "../format.js";
-import { graphIn, nodeGraph } from "./graph.js";
+import { GRADES } from "../graph/kinds.js";
+import { stepGraph } from "../graph/paths.js";
 import { fieldList, pager } from "./table.js";
+
+export { stepGraph };
 
 const ROWS_A_PAGE = 25;
 const IN_THE_HEADING = ["name", "kind", "account", "account_name", "entry", "change", "cuts", "grade", "steps"];
-const GRADES = new Map([
-  ["likely", { tone: "error", meaning: "Everything that the graph records allows it." }],
-  ["conditional", { tone: "warning", meaning: "A recorded condition may stop it." }],
-  ["possible", { tone: "neutral", meaning: "It rests on something that Cartography does not record." }],
-]);
 
 const isListOfMaps = (value) => Array.isArray(value) && value.every(isMap);
 
@@ -103,25 +101,6 @@ export function stepList(steps) {
   const item = ({ from, to, how, because }) =>
     el("li", el("div", el("bdi", textOf(from)), el("span.muted", ` → ${textOf(how).replaceAll("_", " ")} → `), el("bdi", textOf(to))), el("div.muted", textOf(because)));
   return el("ol.access-steps", ...steps.map(item));
-}
-
-/** Every row's steps as one drawing, in which paths that share a step meet. */
-export function stepGraph(rows) {
-  // Rows come best first, and a target of several paths has the best one's grade.
-  const grades = new Map(rows.map(({ id, grade }) => [id, grade]).reverse());
-  const node = (id, name) => ({ id, name, group: grades.get(id) ?? "on the way" });
-  const [nodes, links] = [[], []];
-  for (const { id, name, steps = [] } of rows) {
-    // A name will not do for an id, since an instance and its role often share one.
-    let source = steps[0]?.from === name || !steps.length ? id : steps[0].from;
-    nodes.push(node(source, steps[0]?.from ?? name));
-    for (const { to, to_id: target = to, how } of steps) {
-      nodes.push(node(target, to));
-      links.push({ source, target, type: how });
-      source = target;
-    }
-  }
-  return nodeGraph(graphIn([{ nodes, links }]));
 }
 
 /** The rows as a file holds them: steps as lines of text, and the blind spots among the warnings. */

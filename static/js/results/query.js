@@ -26,9 +26,14 @@ export function resultView(result, name) {
     for (const each of switches) each.setAttribute("aria-pressed", each.textContent === label);
     frame.replaceChildren(views[label]());
   }
-  show(graph.links.length && result.rows.every(hasOnlyMaps) ? "Graph" : "Table");
+  const isDrawn = graph.links.length > 0 && result.rows.every(hasOnlyMaps);
+  show(isDrawn ? "Graph" : "Table");
+  function pointAt(row, text) {
+    show(isDrawn ? "Graph" : "Table");
+    return (isDrawn && drawing.pointAt(text)) || (show("Table"), table.pointAt(row, text));
+  }
   const element = el("div.result", ...warnings, el("div.switches", { role: "group", "aria-label": "Show as" }, ...switches), frame);
-  return Object.assign(element, { pointAt: (...place) => (show("Table"), table.pointAt(...place)) });
+  return Object.assign(element, { pointAt });
 }
 
 /** A drawing would hide any plain value. */

@@ -1,18 +1,19 @@
 // Rows as a table that sorts, turns pages and downloads as CSV.
 import { button, el } from "../dom.js";
 import { counted, isNumber, numberOf, textOf, valueAt } from "../format.js";
+import { explorable } from "./links.js";
 
 const ROWS_A_PAGE = 100;
 const RECORDS_A_PAGE = 20;
 
-const valueCell = (tag, value) => (value == null ? el(`${tag}.muted`, "null") : el(tag, el("div", { dir: "auto" }, textOf(value))));
+const valueCell = (tag, value, column) => (value == null ? el(`${tag}.muted`, "null") : el(tag, el("div", { dir: "auto" }, explorable(value, column) ?? textOf(value))));
 
 /** `result` is `{columns, rows, truncated}`. `name` labels the table and names its file. */
 export function resultTable(result, name = "Rows") {
   const rows = [...result.rows];
   const numeric = result.columns.map((column) => rows.every((row) => isNumber(valueAt(row, column) ?? 0)));
   const aligned = (cell, index) => (cell.classList.toggle("number", numeric[index]), cell);
-  const line = (row) => el("tr", ...result.columns.map((column, index) => aligned(valueCell("td", valueAt(row, column)), index)));
+  const line = (row) => el("tr", ...result.columns.map((column, index) => aligned(valueCell("td", valueAt(row, column), column), index)));
   const headings = result.columns.map((column, index) =>
     aligned(el("th", { scope: "col" }, el("button", { type: "button", onclick: () => sortBy(index) }, column)), index),
   );
@@ -63,7 +64,7 @@ export function recordList(result, name, idColumn) {
 }
 
 export function fieldList(row, names = Object.keys(row)) {
-  return el("dl.fields", ...names.flatMap((name) => [el("dt", name), valueCell("dd", valueAt(row, name))]));
+  return el("dl.fields", ...names.flatMap((name) => [el("dt", name), valueCell("dd", valueAt(row, name), name)]));
 }
 
 /** `show(rows, first)` draws a page. The footer turns pages and downloads them all. */
