@@ -4,9 +4,8 @@ import sys
 from typing import Any
 
 from django.contrib import admin
-from django.contrib.auth.decorators import login_required
 from django.http import HttpRequest, HttpResponse
-from django.shortcuts import redirect, render
+from django.shortcuts import redirect
 from django.urls import URLPattern, URLResolver, include, path, re_path
 from django.views import defaults
 from django.views.decorators.csrf import csrf_exempt
@@ -22,7 +21,6 @@ from rest_framework.views import APIView
 from chat.schedules import deliveries
 from chat.schedules.api import chat_routes, query_routes, workflow_routes
 from chat.schedules.chats import SCHEDULED_CHATS
-from chat.web.pages import last_opened
 from confirmations import api as confirmation_views
 from plugins.external import api as connection_views
 from seizu.accounts.access import GuardedView
@@ -32,6 +30,7 @@ from seizu.core.db import OUTAGE
 from seizu.core.errors import NotFound, Problem, database_unavailable
 from seizu.core.rest import Shape, problem_response
 from seizu.core.storable import Json
+from seizu.home import home, overview
 from seizu.reports import editor as report_editor
 from seizu.reports import views as report_views
 from seizu.resources.api import all_routes
@@ -59,13 +58,6 @@ class ConfigView(APIView):
     def get(self, request: Request) -> Response:
         """Say which features are on. It needs no sign-in."""
         return Response({"features": {"chat": config.CHAT_ENABLED, "chat_schedules": SCHEDULED_CHATS.is_on()}})
-
-
-@login_required
-def home(request: HttpRequest) -> HttpResponse:
-    if not config.CHAT_ENABLED:
-        return render(request, "chat_off.html")
-    return redirect(last_opened(request))
 
 
 def add_slash(request: HttpRequest, route: str) -> HttpResponse:
@@ -105,6 +97,7 @@ api: list[URLPattern | URLResolver] = [
     path("", include(all_routes())),
 ]
 pages: list[URLPattern | URLResolver] = [
+    path("overview", overview, name="overview"),
     path("", include(confirmation_views.pages)),
     path("", include(console_views.pages)),
     path("", include(report_editor.pages)),

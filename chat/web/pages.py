@@ -8,14 +8,14 @@ from django.contrib.auth.decorators import login_required
 from django.core.exceptions import BadRequest, PermissionDenied
 from django.http import Http404, HttpRequest, HttpResponse
 from django.shortcuts import redirect, render
-from django.urls import path, reverse
+from django.urls import path
 from django.views.decorators.cache import never_cache
 from django.views.decorators.http import require_safe
 from rest_framework.exceptions import ValidationError
 
 from chat.access import chat_of, readable_session
 from chat.files.attachments import MAX_PER_MESSAGE
-from chat.models import COMMENT_LENGTH, SCHEDULED, TITLE_LENGTH
+from chat.models import COMMENT_LENGTH, SCHEDULED, TITLE_LENGTH, Session
 from chat.schedules.deliveries import delivered_run
 from chat.sessions.actions import MOST_PINNED, note_visit
 from chat.sessions.history import history_page
@@ -72,11 +72,11 @@ async def suggestions() -> list[Json]:
     return [{"topic": topic, "question": question} for topic, question in shown]
 
 
-def last_opened(request: HttpRequest) -> str:
-    """Return the address of the chat that this browser showed last, if that is still the user's."""
+def last_opened(request: HttpRequest) -> Session | None:
+    """Return the chat that this browser showed last, if that is still the user's."""
     with suppress(Problem):
-        return reverse("chat", args=[chat_of(signed_in_user(request), request.COOKIES.get("last_chat", "")).pk])
-    return reverse("chat")
+        return chat_of(signed_in_user(request), request.COOKIES.get("last_chat", ""))
+    return None
 
 
 def _chat_user(request: HttpRequest) -> User:

@@ -1,11 +1,13 @@
 """The explorer: the search, the page of an asset or a node, and the two questions that a drawing of paths asks."""
 
 from collections.abc import Callable
+from datetime import UTC, datetime
 from functools import wraps
 from itertools import islice
 from typing import Annotated
 
 import orjson
+from django.db.models import Q
 from django.http import HttpRequest, HttpResponse, JsonResponse
 from django.shortcuts import redirect, render
 from django.urls import path, reverse
@@ -28,7 +30,8 @@ from seizu.exposure.trials import Step, Trial, steps_around
 from seizu.findings import feeds, history, listing
 from seizu.findings.inventory import Labels
 from seizu.findings.listing import READ, Filters
-from seizu.findings.models import Finding
+from seizu.findings.models import Finding, Sighting
+from seizu.graph.describing import seconds_of
 from seizu.graph.queries import graph
 from seizu.graph.schema import is_bookkeeping
 from seizu.resources.api import page_for
@@ -36,6 +39,7 @@ from seizu.resources.registry import Who
 from seizu.resources.spec import Spec, parse
 
 _LONGEST = 2048
+_SHORTEST_ID = 10
 _FINDINGS_SHOWN = 20
 _EXPOSED_SHOWN = 12
 _WAIT_SECONDS = 3
@@ -69,8 +73,8 @@ def search(request: HttpRequest, who: Who) -> HttpResponse:
         return _failed(request, problem, text)
     estate, context = snapshot.estate, _standing(snapshot) | {"q": text}
     if not text:
-        exposed = islice(answers.exposed(estate).each_row(), _EXPOSED_SHOWN)
-        context["exposed"] = [row | {"kind": row["kind"].replace("_", " ")} for row in exposed]
+        exposed = answers.exposed(estate)
+        context |= {"exposed": list(islice(exposed.each_row(), _EXPOSED_SHOWN)), "exposed_total": exposed.total}
         context["accounts"] = [assets.match_of(estate, estate.assets[it]) for it in estate.ours[:MOST_MATCHES]]
         return render(request, "explore/search.html", context)
     # A bucket's id is its name, which other things may have too.
@@ -90,20 +94,27 @@ def search(request: HttpRequest, who: Who) -> HttpResponse:
     return render(request, "explore/search.html", context)
 
 
-def _findings(who: Who, ids: list[str], entries: list[str]) -> Json:
-    """Give the findings of a thing, those of the entries that lead to it, and its changes, if the user may see them."""
+def _naming(node_id: str) -> Q:
+    """Select the findings whose steps or fix name a node, as they do a security group. A short id could be a word."""
+    if len(node_id) < _SHORTEST_ID:
+        return Q(pk=None)
+    sightings = Sighting.objects.filter(resolved_at=None, description_json__contains=node_id)
+    return Q(problem__in=sightings.values("problem"))
+
+
+def _findings(who: Who, ids: list[str], related: Q) -> Json:
+    """Give the findings of a thing, the `related` ones that are to do, and its changes, if the user may see them."""
     if READ not in who.held:
         return {}
     standing = feeds.standing(_WAIT_SECONDS)
     to_do = listing.matching(who, Filters())
     own = listing.matching(who, Filters(status="all")).filter(asset_id__in=ids)
     findings: list[Finding] = [*own[: _FINDINGS_SHOWN + 1]]
-    on_the_way = to_do.filter(asset_id__in=entries).exclude(asset_id__in=ids)[:_FINDINGS_SHOWN]
     return {
         "standing": standing,
         "findings": findings[:_FINDINGS_SHOWN],
         "has_more_findings": len(findings) > _FINDINGS_SHOWN,
-        "on_the_way": list(on_the_way),
+        "related": list(to_do.filter(related).exclude(asset_id__in=ids)[:_FINDINGS_SHOWN]),
         "changes": history.for_a_page(history.changes_of(ids)),
     }
 
@@ -134,8 +145,13 @@ def _asset_page(request: HttpRequest, who: Who, snapshot: Snapshot, asset: Asset
     }
     context |= _standing(snapshot) | {"has_paths": bool(entries)}
     if asset.kind != "anyone":
-        context |= _findings(who, [asset.id, asset.arn or asset.id], entries)
+        context |= _findings(who, [asset.id, asset.arn or asset.id], Q(asset_id__in=entries))
     return render(request, "explore/asset.html", context)
+
+
+def _time_in(name: str, value: object) -> datetime | None:
+    seconds = seconds_of(value) if name in ("firstseen", "lastupdated") and isinstance(value, int) else None
+    return datetime.fromtimestamp(seconds, UTC) if seconds else None
 
 
 def _node_page(request: HttpRequest, who: Who, snapshot: Snapshot, label: str, record: Json) -> HttpResponse:
@@ -146,12 +162,12 @@ def _node_page(request: HttpRequest, who: Who, snapshot: Snapshot, label: str, r
     context = {
         "thing": thing,
         "labels": record["labels"],
-        "properties": [(name, as_text(value)) for name, value in shown],
+        "properties": [(name, as_text(value), _time_in(name, value)) for name, value in shown],
         "asset": assets.asset_called(snapshot.estate, node_id),
         "is_demo": snapshot.is_demo,
         "data": {"about": {"id": properties["id"], "name": thing.name, "label": label}},
     }
-    return render(request, "explore/node.html", context | _findings(who, [node_id], []))
+    return render(request, "explore/node.html", context | _findings(who, [node_id], _naming(node_id)))
 
 
 def _thing_page(request: HttpRequest, who: Who, thing_id: str, label: str) -> HttpResponse:
@@ -162,7 +178,7 @@ def _thing_page(request: HttpRequest, who: Who, thing_id: str, label: str) -> Ht
         label = next((it.label for it in assets.matching_nodes(snapshot.estate, thing_id) if it.id == thing_id), "")
     if record := assets.record_of(label, thing_id):
         return _node_page(request, who, snapshot, label, record)
-    context = {"thing": Match(thing_id, thing_id, "")} | _standing(snapshot) | _findings(who, [thing_id], [])
+    context = {"thing": Match(thing_id, thing_id, "")} | _standing(snapshot) | _findings(who, [thing_id], Q(pk=None))
     return render(request, "explore/gone.html", context, status=200 if context.get("changes") else 404)
 
 

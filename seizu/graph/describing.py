@@ -48,7 +48,7 @@ MAX_ACCOUNTS = 40
 MAX_SOURCES = 60
 MAX_LABELS = 8
 _DAY = 86_400
-_STALE_AFTER = 3 * _DAY
+STALE_AFTER = 3 * _DAY
 NOT_SURVEYED = "The graph is still being surveyed, so only names and counts are known. Queries work meanwhile."
 _COVERAGE_NOTE = "Whatever is not listed was never synced: call it undetermined, never safe."
 _FILLER = {"the", "of", "in", "a", "an", "and", "or", "all", "with", "for", "to", "is", "are", "how", "many"}
@@ -232,7 +232,7 @@ def _short(text: str) -> str:
 # Coverage. Most of Cartography's modules write no sync record, so the nodes' own `lastupdated` is the main evidence.
 
 
-def _seconds(tag: int | None) -> int | None:
+def seconds_of(tag: int | None) -> int | None:
     """Read an update tag as a time. It is normally epoch seconds, but an operator may choose any number."""
     if tag and 10**12 <= tag < 4 * 10**12:
         return tag // 1000
@@ -247,7 +247,7 @@ def time_text(seconds: float) -> str:
 
 def _freshness(groups: Sequence[Group]) -> Json:
     tags = {group.oldest for group in groups} | {group.newest for group in groups}
-    times = [seconds for tag in tags if (seconds := _seconds(tag))]
+    times = [seconds for tag in tags if (seconds := seconds_of(tag))]
     found: Json = {
         "nodes": sum(it.count for it in groups),
         "last_synced": time_text(max(times)) if times else "unknown",
@@ -259,13 +259,16 @@ def stale_before(schema: Schema, label: str) -> tuple[int, int] | None:
     """If some nodes of a label are far older than the newest, give the tag they lie below and the oldest's time."""
     kinds = schema.kinds(with_labels(label))
     newest_tag = max((kind.newest or 0 for kind in kinds), default=0)
-    newest, oldest = _seconds(newest_tag), min(filter(None, (_seconds(kind.oldest) for kind in kinds)), default=None)
-    if not (newest and oldest) or newest - oldest <= _STALE_AFTER:
+    newest, oldest = (
+        seconds_of(newest_tag),
+        min(filter(None, (seconds_of(kind.oldest) for kind in kinds)), default=None),
+    )
+    if not (newest and oldest) or newest - oldest <= STALE_AFTER:
         return None
-    return (newest - _STALE_AFTER) * (newest_tag // newest), oldest
+    return (newest - STALE_AFTER) * (newest_tag // newest), oldest
 
 
-def _sources(schema: Schema) -> dict[str, list[Kind]]:
+def sources_of(schema: Schema) -> dict[str, list[Kind]]:
     owners = {link.target: link.source for link in schema.links(["RESOURCE"])}
     sources = defaultdict(list)
     for kind in schema.survey.kinds:
@@ -287,8 +290,12 @@ def _shown(account: Account, value: str, *keys: str) -> str:
     return MASK if any(sensitive().covers(account.labels, key) for key in keys) else masked_text(value)
 
 
+def shown_id(account: Account) -> str:
+    return _shown(account, account.id, "id")
+
+
 def title_of(account: Account) -> str:
-    return _shown(account, account.name, "name", "username") if account.name else _shown(account, account.id, "id")
+    return _shown(account, account.name, "name", "username") if account.name else shown_id(account)
 
 
 def _held(account: Account, label: str) -> list[Group]:
@@ -296,7 +303,7 @@ def _held(account: Account, label: str) -> list[Group]:
 
 
 def _describe_account(schema: Schema, account: Account, syncs: list[Sync]) -> Json:
-    described = {"kind": schema.name_of(account.labels), "id": _shown(account, account.id, "id")}
+    described = {"kind": schema.name_of(account.labels), "id": shown_id(account)}
     described |= {"name": title_of(account), **_freshness(account.holds)}
     if not account.in_scope or not account.holds:
         described["note"] = "Only referred to; its own resources were not synced."
@@ -307,7 +314,7 @@ def _records(syncs: list[Sync]) -> Json:
     """Group the types that have a sync record by when it was written."""
     by_time = defaultdict(set)
     for sync in syncs:
-        by_time[time_text(seconds) if (seconds := _seconds(sync.at)) else "unknown"].add(sync.synced_type)
+        by_time[time_text(seconds) if (seconds := seconds_of(sync.at)) else "unknown"].add(sync.synced_type)
     records = {at: sorted(types)[:20] for at, types in sorted(by_time.items())[:5]}
     return {"sync_records": records} if records else {}
 
@@ -384,17 +391,17 @@ def _sources_and_accounts(schema: Schema, words: list[str]) -> dict[str, list[Js
     accounts = [
         account
         for account in _by_name(schema.survey.accounts)
-        if matches(_shown(account, account.id, "id"), title_of(account), *account.labels)
+        if matches(shown_id(account), title_of(account), *account.labels)
     ]
     return {
         "sources": [
             {"source": name, **_freshness(kinds), **_records([it for it in loose if name in it.group_type.lower()])}
-            for name, kinds in _sources(schema).items()
+            for name, kinds in sources_of(schema).items()
             if matches(name, *(label for kind in kinds for label in kind.labels))
         ],
         "accounts": [_describe_account(schema, it, syncs[it.id]) for it in accounts if not it.is_outside],
         "outside_accounts": [
-            {"kind": schema.name_of(it.labels), "id": _shown(it, it.id, "id")} for it in accounts if it.is_outside
+            {"kind": schema.name_of(it.labels), "id": shown_id(it)} for it in accounts if it.is_outside
         ],
     }
 

@@ -23,6 +23,8 @@ def test_a_fresh_server_answers_whoever_opens_its_printed_link(browse, model, tm
         chat, latecomer = ChatPage(browse()), browse()
         chat.page.goto(link)
         chat.page.get_by_role("button", name="Sign in as admin").click()
+        expect(chat.page.get_by_role("region", name="Finish setting up")).to_contain_text("Connect your own graph")
+        chat.page.get_by_role("link", name="Ask a question").click()
         chat.page.wait_for_url("**/app/chat")
         model.script(call("graph__query", query="MATCH (a:AWSAccount) RETURN a.name AS name"), say("These."))
         chat.ask("Which accounts are there?")
@@ -42,7 +44,9 @@ def test_a_user_sets_a_password_and_signs_in_with_it(page, browse, alice):
         for field in page.locator("[type=password]").all():
             field.fill(password)
         page.get_by_role("button", name="Set password").click()
-        expect(page.locator(".errorlist") if password == "short" else ChatPage(page).box).to_be_visible()
+        expect(
+            page.locator(".errorlist") if password == "short" else page.get_by_text("Ask a question")
+        ).to_be_visible()
     thread_id = alice.new_session(title="Where I was")
     elsewhere = browse()
     elsewhere.goto(f"/app/chat/{thread_id}")

@@ -40,6 +40,7 @@ def test_a_suggested_question_is_regenerated_edited_copied_and_rated(browse, ali
     chat.button("Send comment").click()
     expect(page.get_by_label("Comment")).to_have_count(0)
     page.goto("/")
+    page.get_by_text("Carry on with").get_by_role("link").click()
     expect(chat.button("Bad answer")).to_have_attribute("aria-pressed", "true")
 
     chat.button("Previous version of the question").click()

@@ -89,6 +89,7 @@ def test_the_printed_link_signs_in_and_the_page_streams_over_its_socket(seizu, b
     chat.page.on("websocket", lambda socket: sockets.append(socket.url))
     chat.page.goto(re.search(r"https://\S+/accounts/link/\S+", seizu.web.output())[0])
     chat.page.get_by_role("button", name="Sign in as admin").click()
+    chat.page.get_by_role("link", name="Ask a question").click()
     chat.page.wait_for_url(f"{seizu.nginx.address}/app/chat")
     model.script(say("So far, ", hold := Hold(), "so good."))
     chat.send("How is it going?")

@@ -1,5 +1,7 @@
 """The explorer and the graph view, on a graph that Cartography wrote."""
 
+import re
+
 from playwright.sync_api import expect
 
 from tests.browser.chat_page import ChatPage
@@ -47,7 +49,10 @@ def test_an_analyst_follows_a_finding_to_its_path_its_fix_and_its_data(page, ali
     alice.get("/findings")
     chat, loaded = ChatPage(page), []
     page.on("request", lambda request: loaded.append(request.url))
-    page.goto("/app/findings")
+    page.goto("/")
+    expect(page.get_by_role("region", name="How fresh it is")).to_contain_text("analytics")
+    expect(page.get_by_role("region", name="Finish setting up")).to_have_count(0)
+    assert findings(page) == []
     assert not [url for url in loaded if "cytoscape" in url]
     page.get_by_role("link", name=SSH).click()
     assert drawn(page)["names"] == ["internet", "support-jump", "support-jump", RECORDS]
@@ -92,6 +97,12 @@ def test_an_analyst_follows_a_finding_to_its_path_its_fix_and_its_data(page, ali
 
     page.goto(page.get_by_title(f"Explore {jump}").get_attribute("href"))
     expect(page.get_by_role("region", name="Is it exposed?")).to_contain_text("Open to the internet on tcp/22")
+    group = re.search(r"sg-\w+", page.get_by_role("region", name="Is it exposed?").inner_text())[0]
+    page.get_by_role("searchbox").fill(group)
+    chat.button("Search").click()
+    expect(page.get_by_role("region", name="Findings")).to_contain_text(SSH)
+    assert jump in drawn(page)["names"]
+    assert findings(page) == []
     page.evaluate(THOUSAND)
     assert len(drawn(page)["names"]) == 1 + 9 + 9
     chat.button("Fold").click()

@@ -33,6 +33,7 @@ def test_an_editor_publishes_findings_and_an_access_question_without_cypher(brow
     page.get_by_role("link", name="Report on this").click()
     fix = alice.get(f"/findings/{worst['finding_id']}").json()["fix"]
     expect(card(page, "The finding and its fix")).to_contain_text(fix)
+    card(page, "Its paths").get_by_text("row by row").click()
     expect(card(page, "Its paths")).to_contain_text(worst["asset"]["name"])
 
     button(page, "Add a section").click()

@@ -23,7 +23,8 @@ def test_serve_prints_a_link_and_commands_work_beside_it(folder, tmp_path):
     with Deployment(folder) as seizu:
         seizu.start()
         admin, page = signed_in_by_the_printed_link(seizu)
-        assert (page.status_code, page.url.path) == (200, "/app/chat")
+        assert (page.status_code, page.url.path) == (200, "/")
+        assert ("Connect your own graph" in page.text, "Choose a model" in page.text) == (True, True)
         assert "Set CHAT_LLM_MODEL" in seizu.web.output()
 
         assert seizu.run("ask", "And now?").stdout.endswith("And now?\n")

@@ -94,8 +94,8 @@ def test_it_serves_pages_and_answers_from_the_demo_graph_with_a_shipped_skill(wh
     uv("pip", "install", "--python", environment, "--constraint", ROOT / "constraints.txt", wheel)
 
     with Deployment(tmp_path, model=model, program=environment / "bin/seizu", PYTHONPATH="") as seizu:
-        admin, chat = signed_in_by_the_printed_link(seizu.start())
-        pages = [chat, admin.open("/app/reports"), admin.open("/admin/accounts/user/")]
+        admin, first = signed_in_by_the_printed_link(seizu.start())
+        pages = [first, *map(admin.open, ["/app/chat", "/app/reports", "/admin/accounts/user/"])]
         assets = {path for page in pages for path in assets_of(page.raise_for_status())}
         assert "/static/admin/css/base.css" in assets
         assert {path for path in assets if admin.open(path).status_code != 200} == set()

@@ -101,7 +101,7 @@ function recheckApprovals() {
   for (const conversation of conversations.values()) conversation.approvals.recheck();
 }
 
-/** The cookie lets the site's front door open the chat that was shown last. */
+/** The cookie lets the first page offer the chat that was shown last. */
 function markCurrent() {
   sidebar.markCurrent(current.threadId);
   document.cookie = `last_chat=${current.threadId ?? ""}; path=/; max-age=${REMEMBERED_SECONDS}; samesite=lax`;

@@ -180,7 +180,7 @@ class GraphDrawing extends HTMLElement {
     this.mark(this.#chosen);
   }
 
-  /** Show it all, unless that makes a small graph unreadable, as on a phone. Then show where it begins. */
+  /** Show it all, unless that makes a small graph unreadable, as on a phone. Then show its start, or its focus. */
   #frame() {
     const cy = this.#cy;
     const { x1, w, h } = cy.elements().boundingBox();
@@ -191,7 +191,8 @@ class GraphDrawing extends HTMLElement {
     this.fit();
     if (!isSmall || w * zoom <= this.clientWidth) return;
     cy.zoom(Math.max(cy.zoom(), Math.min(zoom, (this.clientHeight - PADDING) / h))).center();
-    if (w * cy.zoom() > this.clientWidth) cy.pan("x", PADDING / 2 - x1 * cy.zoom());
+    const focusEnds = cy.nodes(".focus").boundingBox().x2 * cy.zoom();
+    if (w * cy.zoom() > this.clientWidth) cy.pan("x", Math.min(PADDING / 2 - x1 * cy.zoom(), this.clientWidth - PADDING / 2 - focusEnds));
   }
 
   /** A canvas cannot read the style sheet's colours. */

@@ -164,7 +164,7 @@ class GraphView {
     fields.tabIndex = 0;
     const title = el("span", el("strong", { dir: "auto" }, node.name), " ", el("span.muted", node.kind));
     const open = node.url && el("a.button", { href: node.url, target: "_blank" }, "Open in the explorer");
-    return [el("div.row-top", title, node.expand && button("Expand", () => this.#expand(node)), open), fields.firstChild && fields];
+    return [el("div.row-top", title, el("div.actions", node.expand && button("Expand", () => this.#expand(node)), open)), fields.firstChild && fields];
   }
 
   async #expand(node) {
