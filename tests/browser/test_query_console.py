@@ -64,6 +64,7 @@ def test_an_analyst_writes_mends_keeps_and_asks_about_a_query(browse, alice, mod
         expect(page.locator("#outcome")).to_contain_text(shown)
     button(page, "Table").click()
     expect(page.locator("#outcome th").nth(1)).to_have_text("b.name")
+    expect(page.get_by_role("cell", name=f"(prod)-[:RESOURCE]->({wanted[0]['name']})")).to_be_visible()
     button(page, "Raw").click()
     expect(page.locator(".raw")).to_contain_text('"truncated": false')
     page.set_viewport_size(PHONE)

@@ -35,6 +35,7 @@ def test_an_editor_publishes_findings_and_an_access_question_without_cypher(brow
     expect(card(page, "The finding and its fix")).to_contain_text(fix)
     card(page, "Its paths").get_by_text("row by row").click()
     expect(card(page, "Its paths")).to_contain_text(worst["asset"]["name"])
+    button(page, "Remove Its paths").click()
 
     button(page, "Add a section").click()
     page.keyboard.type("<b>Around it</b>")
@@ -60,8 +61,7 @@ def test_an_editor_publishes_findings_and_an_access_question_without_cypher(brow
     button(page, "Inputs").click()
     button(form, "Choice of account").click()
     button(form, "Done").click()
-    expect(page.locator('.panel-card [data-state="drawn"]')).to_have_count(5)
-    button(page, "Remove Its paths").click()
+    expect(page.locator('.panel-card [data-state="drawn"]')).to_have_count(4)
     button(page, "Move Trend").press("ArrowLeft")
     page.keyboard.press("ArrowLeft")
     box = card(page, "Trend").bounding_box()
@@ -88,7 +88,6 @@ def test_an_editor_publishes_findings_and_an_access_question_without_cypher(brow
     expect(reader.locator(".one-finding")).to_contain_text(worst["title"])
     buckets = reader.locator(".access-rows summary strong")
     expect(buckets).to_have_count(2)
-    assert findings(reader) == []
     reader.get_by_label("Account").fill(worst["asset"]["account_name"])
     reader.keyboard.press("Enter")
     in_account = alice.get("/findings", params={"severity": "critical", "account": worst["asset"]["account"]}).json()

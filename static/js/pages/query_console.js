@@ -120,11 +120,19 @@ async function run() {
 const isNode = (value) => isMap(value) && Array.isArray(value.labels) && isMap(value.properties);
 const rankOf = (property) => (property.startsWith("_") ? 3 : property === "name" ? 0 : property === "id" ? 1 : 2);
 
-/** A column of nodes becomes one for their labels and one for each property, to be read and sorted. */
-function withNodesSpread(result) {
+const isPath = (value) => isMap(value) && Array.isArray(value.nodes) && value.nodes.every(isNode) && value.relationships?.length === value.nodes.length - 1 && value.relationships.every(isMap);
+
+function pathText({ nodes, relationships }) {
+  const hop = ({ type, start }, from) => (start === from.id ? `-[:${type}]->` : `<-[:${type}]-`);
+  const named = ({ labels, properties }) => `(${textOf(properties.name ?? properties.id ?? labels[0])})`;
+  return nodes.map((node, index) => named(node) + (relationships[index] ? hop(relationships[index], node) : "")).join("");
+}
+
+/** A column of nodes becomes one for their labels and one for each property, and a path becomes a line of names. */
+function readable(result) {
   const readers = result.columns.flatMap((column) => {
     const [at, values] = [(row) => valueAt(row, column), result.rows.map((row) => valueAt(row, column)).filter((value) => value !== null)];
-    if (!values.length || !values.every(isNode)) return [[column, at]];
+    if (!values.length || !values.every(isNode)) return [[column, (row) => (isPath(at(row)) ? pathText(at(row)) : at(row))]];
     const properties = [...new Set(values.flatMap((node) => Object.keys(node.properties)))].sort((one, other) => rankOf(one) - rankOf(other) || one.localeCompare(other));
     const spread = [...properties.map((name) => [`${column}.${name}`, (row) => at(row) && valueAt(at(row).properties, name)]), [`labels(${column})`, (row) => at(row)?.labels.join(", ")]];
     return spread.filter(([name]) => !result.columns.includes(name));
@@ -145,7 +153,7 @@ function rawView(result) {
 function resultView(sent, result, milliseconds) {
   const graph = graphIn(result.rows);
   const views = {
-    Table: () => (result.rows.length ? resultTable(withNodesSpread(result), "Query result") : el("p.muted.no-rows", "No rows.")),
+    Table: () => (result.rows.length ? resultTable(readable(result), "Query result") : el("p.muted.no-rows", "No rows.")),
     Graph: () => (graph.nodes.length ? nodeGraph(graph) : el("p.muted.no-rows", "To see a graph, return paths, or nodes and relationships.")),
     Raw: () => rawView(result),
   };
