@@ -4,7 +4,7 @@ An asset is what the access model evaluates. Anything else in the graph is a nod
 """
 
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass, field
 from itertools import islice
@@ -150,7 +150,7 @@ def openness_of(estate: Estate, asset: Asset) -> Openness | None:
 def sections_of(estate: Estate, asset: Asset) -> list[Section]:
     """Ask each question that fits the asset's kind. The access model refuses the others."""
     is_store = asset.kind in STORES
-    questions = [
+    questions: list[tuple[str, str, Callable[[], Answer]]] = [
         ("paths", "Paths from the internet", lambda: answers.paths(estate, target=asset.id)),
         ("who", "Who can read it" if is_store else "Who can reach it", lambda: answers.who_can(estate, asset.id)),
         *([("write", "Who can write to it", lambda: answers.who_can(estate, asset.id, "write"))] if is_store else []),

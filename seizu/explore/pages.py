@@ -41,6 +41,7 @@ from seizu.resources.spec import Spec, parse
 _LONGEST = 2048
 _SHORTEST_ID = 10
 _FINDINGS_SHOWN = 20
+_RELATED_SHOWN = 8
 _EXPOSED_SHOWN = 12
 _WAIT_SECONDS = 3
 _page = page_for("query:execute")
@@ -107,14 +108,15 @@ def _findings(who: Who, ids: list[str], related: Q) -> Json:
     if READ not in who.held:
         return {}
     standing = feeds.standing(_WAIT_SECONDS)
-    to_do = listing.matching(who, Filters())
+    others = listing.matching(who, Filters()).filter(related).exclude(asset_id__in=ids)
     own = listing.matching(who, Filters(status="all")).filter(asset_id__in=ids)
     findings: list[Finding] = [*own[: _FINDINGS_SHOWN + 1]]
     return {
         "standing": standing,
         "findings": findings[:_FINDINGS_SHOWN],
         "has_more_findings": len(findings) > _FINDINGS_SHOWN,
-        "related": list(to_do.filter(related).exclude(asset_id__in=ids)[:_FINDINGS_SHOWN]),
+        "related": list(others[:_RELATED_SHOWN]),
+        "related_total": others.count(),
         "changes": history.for_a_page(history.changes_of(ids)),
     }
 
@@ -145,7 +147,8 @@ def _asset_page(request: HttpRequest, who: Who, snapshot: Snapshot, asset: Asset
     }
     context |= _standing(snapshot) | {"has_paths": bool(entries)}
     if asset.kind != "anyone":
-        context |= _findings(who, [asset.id, asset.arn or asset.id], Q(asset_id__in=entries))
+        related = Q(asset_id__in=entries) | (Q(account=asset.id) if asset.kind == "account" else Q())
+        context |= _findings(who, [asset.id, asset.arn or asset.id], related)
     return render(request, "explore/asset.html", context)
 
 

@@ -42,6 +42,10 @@ def test_axe_finds_nothing(browse, alice, thread_id, theme):
     open_everything(page, thread_id)
     page.locator("#account-menu summary").click()
     assert findings(page) == []
+    for path, last in [("/", "How fresh it is"), ("/app/explore", "AWS accounts")]:
+        page.goto(path)
+        expect(page.get_by_role("heading", name=last)).to_be_visible()
+        assert findings(page) == []
     for path, drawn in [("/app/reports/new", ".starter strong"), ("/app/query-console", "#label-list button")]:
         page.goto(path)
         expect(page.locator(drawn).nth(1)).to_be_visible()

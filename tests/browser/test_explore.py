@@ -52,7 +52,6 @@ def test_an_analyst_follows_a_finding_to_its_path_its_fix_and_its_data(page, ali
     page.goto("/")
     expect(page.get_by_role("region", name="How fresh it is")).to_contain_text("analytics")
     expect(page.get_by_role("region", name="Finish setting up")).to_have_count(0)
-    assert findings(page) == []
     assert not [url for url in loaded if "cytoscape" in url]
     page.get_by_role("link", name=SSH).click()
     assert drawn(page)["names"] == ["internet", "support-jump", "support-jump", RECORDS]

@@ -135,10 +135,10 @@ class GraphDrawing extends HTMLElement {
   /** Mark a node or a link, as `{node: id}` or `{link: id}`, and bring it into view. */
   mark(chosen) {
     this.#chosen = chosen;
-    this.#cy?.elements(".chosen").removeClass("chosen");
+    this.#cy?.elements(".chosen, .near").removeClass("chosen near");
     const found = chosen && this.#cy?.getElementById(Object.entries(chosen)[0].join(" "));
     if (!found?.length) return;
-    found.addClass("chosen");
+    found.addClass("chosen").connectedEdges().addClass("near");
     const [{ x, y }, view] = [found.isNode() ? found.position() : found.midpoint(), this.#cy.extent()];
     if (x < view.x1 || x > view.x2 || y < view.y1 || y > view.y2) this.#cy.center(found);
   }
@@ -221,6 +221,7 @@ class GraphDrawing extends HTMLElement {
       "edge.bent": { "curve-style": "round-segments", "segment-weights": "data(weights)", "segment-distances": "data(distances)", "segment-radii": 30, "edge-distances": "node-position" },
       "edge.conditional": { "line-style": "dashed" },
       "edge.possible": { "line-style": "dotted", width: 2 },
+      "edge.near": { ...coloured(accent), width: 2.2, "line-opacity": 1, "z-index": 1 },
       "edge.idle": { "line-opacity": 0.2, "text-opacity": 0.5 },
       "edge.cut": { ...coloured(good), "target-arrow-shape": "tee", "font-weight": "bold", width: 2.5 },
       "edge.labelled, edge.chosen": { label: "data(label)" },

@@ -16,10 +16,11 @@ const sizeOf = (nodes, links) => `${counted(nodes, "node")} and ${counted(links,
 const gradeBadge = (grade) => GRADES.has(grade) && el(`span.badge.${GRADES.get(grade).tone}`, { title: GRADES.get(grade).meaning }, grade);
 
 function legendOf({ nodes, links }, tones) {
-  const groups = [...tones].filter(([name]) => name).slice(0, MOST_IN_LEGEND);
+  const groups = [...tones].filter(([name]) => name);
+  const rest = groups.splice(MOST_IN_LEGEND).length > 0 ? [el("li", `and ${tones.size - MOST_IN_LEGEND} more`)] : [];
   const mark = (name, tone) => el(`i.${tone}`, nodes.some(({ kind }) => kind === name) && el("img", { src: iconUrl(name), alt: "" }));
   const doubts = ["conditional", "possible"].filter((grade) => links.some((link) => link.grade === grade));
-  return [...groups.map(([name, tone]) => el("li", mark(name, tone), el("bdi", name))), ...doubts.map((grade) => el("li", { title: GRADES.get(grade).meaning }, el(`b.${grade}`), `${grade} step`))];
+  return [...groups.map(([name, tone]) => el("li", mark(name, tone), el("bdi", name))), ...rest, ...doubts.map((grade) => el("li", { title: GRADES.get(grade).meaning }, el(`b.${grade}`), `${grade} step`))];
 }
 
 /**

@@ -56,9 +56,9 @@ export function nodeGraph(graph, { labelBy, colourBy } = {}) {
     return {
       id,
       kind,
-      fields,
+      fields: Object.fromEntries(Object.entries(fields).sort(([one], [other]) => one.startsWith("_") - other.startsWith("_"))),
       name: firstOf(fields, [labelBy, "label", "name", "id"]) || id,
-      group: firstOf(fields, [colourBy, "group"]) || kind,
+      group: firstOf(fields, kind ? [colourBy] : [colourBy, "group"]) || kind,
       url: canFollow && explorerUrl(textOf(key)),
       expand: canFollow && (async () => dressed(await neighboursOf(kind, key))),
     };

@@ -3,7 +3,7 @@ import { holds } from "../api.js";
 import { el, icon } from "../dom.js";
 
 const IDENTIFIER = /^(?:arn:aws[\w-]*:\S+|[a-z]{1,8}-[0-9a-f]{8}(?:[0-9a-f]{9})?|\d{12}|(?:\d{1,3}\.){3}\d{1,3}|CVE-\d{4}-\d{4,})$/;
-const NAMING_COLUMN = /(?:^|[._ ])(?:id|arn|name|bucket|instance|role|user|account)$/i;
+const NAMING_COLUMN = /(?:^|^[^_].*[._ ])(?:id|arn|name|bucket|instance|role|user|account)$/i;
 const LONGEST = 2048;
 
 /** The explorer opens the one thing that has this name, or else lists what is like it. */

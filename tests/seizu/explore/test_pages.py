@@ -73,6 +73,7 @@ def test_a_search_finds_assets_and_other_nodes_and_keeps_text_as_text(estate, vi
     team = visitor.open("/app/explore/asset?id=7").text
     assert ("&lt;img src=x&gt;" in team, "<img src=x" in team, "hunter2" in team) == (True, False, False)
     assert "the internet has a path to it" in visitor.open("/app/explore/asset?id=records").text
+    assert "web is open to the internet" in visitor.open("/app/explore/asset?id=111111111111").text
     assert visitor.open("/app/explore/asset", params={"id": "7", "label": "a`) RETURN 1"}).status_code == 404
     assert AuditEvent.objects.filter(username="alice", action="graph.explore", target="records").count() == 1
 

@@ -6,6 +6,9 @@ import psutil
 import pytest
 
 from seizu.core import runtime
+from seizu.explore.assets import matching_nodes, record_of
+from seizu.exposure.estate import Estate
+from seizu.exposure.facts import Facts
 from seizu.graph.backend import Limits, QueryError
 from seizu.graph.queries import graph
 from tests.support.graph import column, query, refusal, tool
@@ -240,3 +243,13 @@ def test_validation_tells_a_fault_from_what_the_embedded_engine_lacks(alice, bac
     faulty = validate("MATCH (n) RETURN m")
     assert "variable" in faulty["errors" if backend else "warnings"][0].lower()
     assert not validate("MATCH (n) DELETE n")["valid"]
+
+
+def test_the_explorers_search_runs(backend):
+    def found(text):
+        return list(matching_nodes(Estate(Facts()), text))
+
+    best = found("CVE-2021-44228")[0]
+    assert (best.is_exact, record_of(best.label, best.id)["properties"]["id"]) == (True, best.id)
+    assert "CVE-2021-44228" in [it.id for it in found("cve-2021-442")]
+    assert found("(é .* \\ \n[") == []
