@@ -115,8 +115,8 @@ def may_call(user_id: int, held: frozenset[str], name: str, listed_for: int) -> 
     serving = [proxy for proxy in proxies.configured() if name.startswith(proxies.tool_prefix(proxy.name))]
     if not ({PERMISSION, "chat:tools:call"} <= held and proxies.open_to(user_id, serving)):
         return False
-    if user_id != listed_for and any(proxy.auth_mode == "oauth" for proxy in serving):
-        return False  # Nobody else can call it with that user's account.
+    if user_id != listed_for and any(proxy.auth_mode == "oauth" or proxy.mappings for proxy in serving):
+        return False  # The server answered that user, and nobody else can call it as them.
     return WRITE_PERMISSION in held or any(
         tool.name == name and tool.only_reads(session.proxy)
         for session, row in connections.last_seen(listed_for, serving)

@@ -1,5 +1,6 @@
 """Seizu as real processes, started with its own commands."""
 
+import os
 import subprocess
 import sys
 from contextlib import ExitStack
@@ -10,7 +11,7 @@ import httpx
 from tests.support.client import Person
 from tests.support.migrated import fill_postgres, fill_sqlite
 from tests.support.programs import eventually, free_port
-from tests.support.services import Postgres, Redis
+from tests.support.services import PgBouncer, Postgres, Redis
 
 SEIZU = str(Path(sys.executable).with_name("seizu"))
 ROOT = Path(__file__).parents[2]
@@ -39,7 +40,9 @@ class Deployment(ExitStack):
     def __enter__(self):
         if self.is_cluster:
             self.postgres, self.redis = self.enter_context(Postgres()), self.enter_context(Redis())
-            self.env |= {"DATABASE_URL": self.postgres.url, "REDIS_URL": self.redis.url, "SEIZU_SECRET_KEY": "k" * 50}
+            is_pooled = os.environ.get("SEIZU_TEST_MODE") == "cluster"
+            database = self.enter_context(PgBouncer(self.postgres)) if is_pooled else self.postgres
+            self.env |= {"DATABASE_URL": database.url, "REDIS_URL": self.redis.url, "SEIZU_SECRET_KEY": "k" * 50}
         return self
 
     def run(self, *arguments, stdin=None, **settings):

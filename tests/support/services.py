@@ -83,6 +83,7 @@ auth_type = any
 pool_mode = {mode}
 default_pool_size = 180
 max_client_conn = 200
+server_login_retry = 1
 """
 
     def start(self):

@@ -27,6 +27,18 @@ def state_of(person):
     return connection
 
 
+def test_a_shared_chat_shows_what_a_server_told_its_owner_to_nobody_else(alice, bob, model, upstream):
+    upstream.configure(auth_mode="trusted_headers")
+    upstream.offer("look", lambda params: text("For her eyes"))
+    identify(alice)
+    identify(bob)
+    model.script(call("find_tools", query="look"), call("ext__up__look"), say("I looked."))
+    readers = {"users": ["bob"], "disclose_to_users": ["bob"]}
+    shared = alice.put(f"/chat/sessions/{alice.ask('Look.').thread_id}/share", json=readers).json()["share"]
+    seen = [each.get(f"/chat/shares/{shared['share_id']}/history").text for each in (alice, bob)]
+    assert [("I looked." in each, "For her eyes" in each) for each in seen] == [(True, True), (True, False)]
+
+
 def test_fifty_turns_of_two_users_never_show_the_wrong_identity(alice, bob, model, upstream, configure):
     async def once_all_have_come(params):
         while len(upstream.calls) < 50:  # noqa: ASYNC110
