@@ -8,7 +8,7 @@ run: install
 
 test: install
 	@# More processes than cores, since many tests wait for leases and other processes.
-	$(BIN)/pytest -n 4 --dist loadgroup --no-loadscope-reorder $(ARGS)
+	$(BIN)/pytest -n 3 --dist loadgroup --no-loadscope-reorder $(ARGS)
 
 test-wheel: install
 	$(BIN)/pytest -n 2 tests/wheel/check.py $(ARGS)

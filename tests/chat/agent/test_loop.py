@@ -17,7 +17,7 @@ FIRST = "Three buckets are public, and the one that matters holds cust"
         [FIRST + "omer records."],
     ],
 )
-def test_a_cut_reply_is_continued_without_a_seam(reader, model, continuation):
+def test_a_cut_reply_is_continued_without_a_seam(reader, model, unrepaired, continuation):
     model.script(say(FIRST, finish="length"), say(*continuation))
     stream = reader.ask("Which?")
     whole = FIRST + "omer records."
@@ -45,7 +45,7 @@ def test_a_reply_past_the_length_limit_is_not_continued(reader, model, configure
     assert len(model.requests) == 1
 
 
-def test_a_retried_continuation_doubles_nothing(reader, model):
+def test_a_retried_continuation_doubles_nothing(reader, model, unrepaired):
     model.script(say(FIRST, finish="length"), say("omer " + "lost " * 200, cut=True), say("omer records."))
     stream = reader.ask("Which?")
     assert stream.of("reset-step")
