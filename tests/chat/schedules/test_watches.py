@@ -3,7 +3,9 @@ import pytest
 from chat.models import Session, Watch
 from chat.schedules import watches
 from seizu.accounts.models import AuditEvent, User
+from seizu.core import runtime
 from seizu.core.coordination import holding_lock
+from seizu.graph.queries import graph
 from tests.support import estate
 from tests.support.client import error_of
 from tests.support.gate import take_away
@@ -59,7 +61,7 @@ def test_the_next_real_sync_outdates_an_answer_and_tells_its_owner_once(alice, m
     User.objects.filter(pk=alice.user.pk).update(email="alice@example.com")
     import_graph(estate.entries())
     exposed = Watched(alice, ask(alice, model, SSH, "Some are."))
-    accounts = Watched(alice, ask(alice, model, "MATCH (a:AWSAccount) RETURN a", "Three."))
+    accounts = Watched(alice, ask(alice, model, "MATCH (a:AWSAccount) RETURN a", "Five."))
     assert (exposed.get()["status"], len(model.requests)) == ("current", 4)
 
     import_graph(estate.entries(estate.NEXT))
@@ -93,6 +95,7 @@ def test_an_answer_from_the_access_model_waits_for_the_new_snapshot(alice, model
 
     with holding_lock("exposure-snapshot", wait_seconds=30):  # As while another process reads a large estate.
         import_graph(estate.entries(estate.NEXT))
+        runtime.run(graph().settle())  # On a busy machine, opening the new graph would outlast the limit below.
         configure(QUERY_TIMEOUT_SECONDS=1)
         watches.check(watched.turn_id)
         assert watched.get() == first

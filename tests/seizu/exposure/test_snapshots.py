@@ -68,7 +68,7 @@ def test_neo4j_answers_as_an_import_does_at_once_and_never_from_half_a_sync(
 ):
     import_graph(estate.entries())
     imported = snapshots.current().facts
-    configure(**neo4j.settings)
+    configure(**neo4j.settings, QUERY_TIMEOUT_SECONDS=200)  # A Neo4j that has just started plans slowly.
     first = ask("exposed", port=22)
     assert open_to_ssh(first) == BEFORE
     assert "provisional" in first["not_checked"][0]

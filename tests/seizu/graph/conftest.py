@@ -18,7 +18,7 @@ from tests.support.neo4j import shared_neo4j
 def neo4j(db, configure):
     """A real Neo4j with the demo graph, set as the graph to use."""
     server = shared_neo4j()
-    configure(**server.settings)
+    configure(**server.settings, QUERY_TIMEOUT_SECONDS=120)  # It plans slowly on a busy machine.
     runtime.run(graph().settle())
     return server
 

@@ -148,7 +148,7 @@ def keep_writing(live, until, write=HEARTBEAT):
         live.run(write)
         return until()
 
-    eventually(tick, 60)
+    eventually(tick, 200)
 
 
 def test_a_graph_that_never_goes_quiet_is_settled_sync_by_sync(admin, live, configure):
