@@ -16,11 +16,11 @@ Create a report, private unless filed in a space, and give the user its url. con
 queries?: {key: cypher}, inputs?: [{input_id, label, type: text|autocomplete, default?, cypher (autocomplete; returns \
 value)}]}
 A panel's cypher is read-only Cypher or a key of queries; $x is the param or input x. By type it returns: count, one \
-row of total; progress, one row of numerator, denominator; bar and pie, rows of id, value; table and vertical-table, \
-any columns; graph, paths. Type markdown has `markdown` text instead. A count or table may have `rule`, an id from \
-rules__search, instead of cypher. For exposure, readers, paths and admins give a count, table or graph `access` \
-instead: an access__ tool's name without that prefix, with params as arguments. Check panels with \
-reports__run_panel."""
+row of total; progress, one row of numerator, denominator; bar and pie, rows of id, value; time, rows of time and \
+numbers; table and vertical-table, any columns; graph, paths. Type markdown has `markdown` text instead. A count or \
+table may have `rule`, an id from rules__search, instead of cypher. For exposure, readers, paths and admins give a \
+count, table or graph `access` instead: an access__ tool's name without that prefix, with params as arguments. For the \
+team's findings give a count or table `findings: list`. Check panels with reports__run_panel."""
 
 _TEXT, _CONFIG = {"type": "string"}, {"type": "object"}
 _CONTENT = {"config": _CONFIG, "comment": _TEXT}
