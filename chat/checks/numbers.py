@@ -350,7 +350,8 @@ class _Numbers:
             )
         if is_close and not is_told:
             return False
-        claimed = {each.figure.value for each in self._claims if each.figure.sentence.line is line}
+        own = (each.figure for each in self._claims if each.figure.sentence.line is line)
+        claimed = {value for each in own for value, _ in each.readings}
         unclaimed = numbers_in(" ".join(each.text for each in line.sentences)) - claimed
         may_reach_far = is_asked or line.form == "row" or not is_close
         earlier = [each.value for each in reversed(sound) if may_reach_far or each.sentence.line is line.follows]

@@ -25,6 +25,7 @@ COMMANDS = [
     "export",
     "logout --api-url http://127.0.0.1:8000",  # With no login, it sends nothing.
     "backup backup.tar.gz",
+    "restore --help",  # It needs an empty data folder.
     "audit",
     "archive",
     "retention --dry-run",
@@ -37,7 +38,10 @@ from seizu.cli import main
 
 for command in json.loads(sys.argv[1]):
     sys.argv[1:] = command.split()
-    main()
+    try:
+        main()
+    except SystemExit as end:
+        assert end.code == 0, end.code
     assert "litellm" not in sys.modules, command
 print("all ran")
 """
