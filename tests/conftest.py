@@ -3,6 +3,7 @@
 import gc
 import logging
 import queue
+import signal
 import threading
 from contextlib import ExitStack
 from urllib.parse import urlsplit
@@ -34,6 +35,9 @@ from tests.support.receivers import mailbox, webhook  # noqa: F401
 from tests.support.services import PgBouncer, Postgres, Redis
 
 _HEAVY = ("Deployment", "Neo4j", "Postgres")
+
+# A run that a script starts in the background ignores Ctrl-C, and so would every process that a test starts.
+signal.signal(signal.SIGINT, signal.default_int_handler)
 
 
 @pytest.fixture(scope="session")
