@@ -130,6 +130,7 @@ class GraphDrawing extends HTMLElement {
   show(graph, tones, keepsView) {
     [this.#graph, this.#tones] = [graph, tones];
     if (this.#cy) this.#draw(keepsView);
+    else if (this.#width) this.#start();
   }
 
   /** Mark a node or a link, as `{node: id}` or `{link: id}`, and bring it into view. */
@@ -144,12 +145,12 @@ class GraphDrawing extends HTMLElement {
   }
 
   zoomBy(factor) {
-    this.#cy.zoom({ level: this.#cy.zoom() * factor, renderedPosition: { x: this.clientWidth / 2, y: this.clientHeight / 2 } });
+    this.#cy?.zoom({ level: this.#cy.zoom() * factor, renderedPosition: { x: this.clientWidth / 2, y: this.clientHeight / 2 } });
   }
 
   fit() {
-    this.#cy.fit(PADDING);
-    if (this.#cy.zoom() > 1) this.#cy.zoom(1).center();
+    this.#cy?.fit(PADDING);
+    if (this.#cy?.zoom() > 1) this.#cy.zoom(1).center();
   }
 
   image() {
@@ -164,7 +165,9 @@ class GraphDrawing extends HTMLElement {
     requestAnimationFrame(() => this.isConnected && (this.#cy ? this.#frame() : this.#start()));
   }
 
+  /** Its size and its graph come in either order. */
   #start() {
+    if (!this.#graph) return;
     this.#cy = cytoscape({ container: this, minZoom: 0.03, maxZoom: 2.5, boxSelectionEnabled: false, autounselectify: true, layout: { name: "preset" } });
     this.#cy.on("tap", ({ target }) => this.dispatchEvent(new CustomEvent("choose", { detail: target.scratch("item") })));
     this.#cy.on("mouseover mouseout", "*", ({ type }) => (this.style.cursor = type === "mouseover" ? "pointer" : ""));
