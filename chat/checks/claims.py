@@ -192,7 +192,7 @@ class Reading:
         is_a_label = self._claim.figure.after.startswith("):")
         own = self._tally.everything if is_a_label or not self._values else frozenset().union(*self._values)
         words = [it for it in words if any(row in own for key in result.spellings(it) for row, _ in result.places[key])]
-        return max(map(len, result.named(words).values()), default=0)
+        return result.count_named(words)
 
     def singles(self, rows: Rows) -> list[Rows]:
         """Give each row by itself, where rows have counts of their own."""

@@ -97,6 +97,10 @@ class _Listing:
                 self.named.update(value for value in own if isinstance(value, str) and value in self.rows_of)
 
     @property
+    def named_rows(self) -> set[int]:
+        return {row for value in self.named for row in self.rows_of[value]}
+
+    @property
     def is_enumerated(self) -> bool:
         """Whether its names stand together, in a list, a table or the opening, and not here and there."""
         listed = [[word for line in lines for word in line.words] for lines in self._answer.lists]
@@ -121,7 +125,7 @@ class _Listing:
 
         If the selection is nearly the whole, it must be by something that the words in `told` speak of.
         """
-        named = {row for value in self.named for row in self.rows_of[value]}
+        named = self.named_rows
         is_collected = len(self.rows_of) > len(self.result.rows)
         alike = set(named) if is_collected and len(named) == 1 else set(range(len(self.result.rows)))
         # "With their version" asks to see a column, and selects by none.
@@ -223,7 +227,7 @@ def _has_all_asked_for(listing: _Listing, asked: str) -> bool:
         *tally.with_values(asked).values(),
         *tally.with_flags(asked, is_negated=bool(wording.NEGATION.search(asked))),
     ]
-    named = {row for value in listing.named for row in listing.rows_of[value]}
+    named = listing.named_rows
     left = len(listing.result.rows) - len(named)
     return any(len(rows) > 1 and rows <= named and (left > 1 or rows == named) for rows in kinds)
 

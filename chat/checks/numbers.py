@@ -202,13 +202,11 @@ class _Numbers:
 
     def _tallies_for(self, claim: Claim) -> list[Tally]:
         """Give the results that speak of what the claim does. "Four buckets" is not borne out by four users."""
-        if claim.figure.unit:
-            return self._tallies
         subjects = wording.subjects(claim.noun)
+        if claim.figure.unit or not (subjects or self._is_english):
+            return self._tallies
         nouns, words = wording.stems(claim.likely_noun), wording.stems(claim.scope)
         topics = {each: each.vocabulary | wording.stems(each.result.question) for each in self._tallies}
-        if not (subjects or self._is_english):
-            return self._tallies
         about = [each for each in self._tallies if not subjects or any(map(each.holds, subjects))]
         by_noun = [each for each in about if nouns & topics[each] or not each.result.rows]
         by_words = [each for each in about if words - nouns & topics[each]]
@@ -339,15 +337,14 @@ class _Numbers:
             return True
         if claim.is_denominator and self._repeats(claim, sound):
             return True
+        beside = [each.value for each in sound if each.sentence.line is line and each.unit != "percent"]
+        if figure.unit == "percent":
+            stated = [each.value for each in sound if each.is_count and each.sentence.line.form == "prose"]
+            return any(map(figure.fits, worked_out(figure, [*beside, *self._totals, *stated], freely=False)))
         is_asked = bool(wording.SUPPOSES.search(self._sources.question))
         is_told = is_asked or bool(wording.WORKS_OUT.search(f"{claim.scope} {figure.before[-10:]}"))
         candidates = (number for each in self._of_results(claim) for number in each)
         is_close = any(abs(number - figure.value) <= max(2, number / 3) for number in candidates)
-        beside = [each.value for each in sound if each.sentence.line is line and each.unit != "percent"]
-        if figure.unit == "percent":
-            return any(
-                map(figure.fits, worked_out(figure, [*beside, *self._totals, *self._stated(sound)], freely=False))
-            )
         if is_close and not is_told:
             return False
         own = (each.figure for each in self._claims if each.figure.sentence.line is line)
@@ -359,9 +356,6 @@ class _Numbers:
         operands += self._named_cells if figure.unit or not is_close or "than" in claim.scope else []
         is_free = not is_close or not wording.REMAINDER.search(claim.scope)
         return any(map(figure.fits, worked_out(figure, operands, freely=is_free)))
-
-    def _stated(self, sound: list[Figure]) -> list[float]:
-        return [each.value for each in sound if each.is_count and each.sentence.line.form == "prose"]
 
     @cached_property
     def _asked_numbers(self) -> set[float]:
@@ -390,5 +384,4 @@ class _Numbers:
     def _named_counts(self) -> list[float]:
         """How many rows the answer has spoken of. Where it names none, it means the one that was asked about."""
         words = [word for each in self._answer.prose for word in each.words]
-        named = (max(map(len, each.named(words).values()), default=0) for each in self._sources.at_hand)
-        return [*map(len, self._answer.lists), *(count or 1 for count in named)]
+        return [*map(len, self._answer.lists), *(each.count_named(words) or 1 for each in self._sources.at_hand)]

@@ -156,6 +156,10 @@ class Result:
                 named[column].update(value for value in values if len(values) == 1 or value.lower().endswith(key))
         return dict(named)
 
+    def count_named(self, words: Iterable[Word]) -> int:
+        """Count the values that these words name, in the column of which they name most."""
+        return max(map(len, self.named(words).values()), default=0)
+
     def spellings(self, word: Word) -> list[str]:
         if word.key in self.places:
             return [word.key]

@@ -44,7 +44,7 @@ class Tally:
         """What its rows and columns can be counted as."""
         labels = " ".join(label for _, label in _LABELLED.findall(self.result.request))
         rows = "principals identities resources assets" if "grade" in self._columns else "rows results"
-        kinds = " ".join(map(str, set(map(str, self._columns.get("kind", ())))))
+        kinds = " ".join(set(map(str, self._columns.get("kind", ()))))
         return wording.stems(f"{labels} {rows} {kinds} {self.result.tool} {' '.join(self._columns)}")
 
     @cached_property

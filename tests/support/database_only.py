@@ -18,7 +18,6 @@ _RUN_ONCE = (
     "tests/plugins/sandbox/test_every_backend.py",
     "tests/plugins/sandbox/test_isolation.py",
     "tests/profiles/test_client.py",
-    "tests/profiles/test_providers.py",
     "tests/profiles/test_stream.py",
     "tests/profiles/test_request.py",
 )
